@@ -1,0 +1,46 @@
+//! libmemcached's weighted ketama, which PHP's `OPT_LIBKETAMA_COMPATIBLE` selects.
+
+use super::{Loser, Recipe, Ties, Winner, ketama, require_whole_weight};
+use crate::ring::{Definition, Error, Node, Nodes, Placement};
+
+pub const AVERAGE_POINTS: u64 = 160;
+
+pub struct Libmemcached;
+
+impl Recipe for Libmemcached {
+    fn name(&self) -> &'static str {
+        "libmemcached"
+    }
+
+    fn check_node(&self, node: &Node) -> Result<(), Error> {
+        require_whole_weight(self, node)
+    }
+
+    fn ties(&self) -> Ties {
+        Ties { winner: Winner::EarlierNode, loser: Loser::Follows }
+    }
+
+    fn point_count(&self, _: &Placement, _: f64) -> u64 {
+        AVERAGE_POINTS
+    }
+
+    fn point_counts(&self, definition: &Definition) -> Vec<u64> {
+        relative_point_counts(&definition.nodes)
+    }
+
+    fn points(&self, _: &Placement, id: &str, count: u64) -> Vec<u32> {
+        ketama::points(id.strip_suffix(":11211").unwrap_or(id), count)
+    }
+}
+
+/// Shares the points out by weight among the nodes that are up.
+///
+/// The peer works in `f32`, in this order, and its rounding decides who owns keys: 25 equal
+/// nodes get 39 digests each, not 40.
+pub fn relative_point_counts(nodes: &Nodes) -> Vec<u64> {
+    let up = || nodes.values().filter(|node| node.is_up());
+    let total = up().map(|node| node.weight as u64).sum::<u64>() as f32;
+    let up_count = up().count() as f32;
+    let digests = |node: &Node| (node.weight as f32 / total * AVERAGE_POINTS as f32 / 4.0 * up_count) as u64;
+    nodes.values().map(|node| if node.is_up() { 4 * digests(node) } else { 0 }).collect()
+}

@@ -1,0 +1,52 @@
+//! nginx's `hash $key consistent`.
+
+use super::{Loser, Recipe, Ties, Winner, require_whole_weight};
+use crate::ring::{Error, KeyHash, Node, Placement};
+
+pub struct Nginx;
+
+impl Recipe for Nginx {
+    fn name(&self) -> &'static str {
+        "nginx"
+    }
+
+    fn check_node(&self, node: &Node) -> Result<(), Error> {
+        require_whole_weight(self, node)
+    }
+
+    fn key_hash(&self, _: &Placement) -> KeyHash {
+        KeyHash::Crc32
+    }
+
+    fn ties(&self) -> Ties {
+        Ties { winner: Winner::EarlierNode, loser: Loser::Dropped }
+    }
+
+    fn point_count(&self, _: &Placement, weight: f64) -> u64 {
+        160 * weight as u64
+    }
+
+    /// A chain: each point is hashed from the address and the point before it.
+    fn points(&self, _: &Placement, id: &str, count: u64) -> Vec<u32> {
+        let (host, port) = host_and_port(id);
+        let mut address = crc32fast::Hasher::new();
+        address.update(format!("{host}\0{port}").as_bytes());
+        let mut point = 0u32;
+        let next = |_| {
+            let mut hasher = address.clone();
+            hasher.update(&point.to_le_bytes());
+            point = hasher.finalize();
+            point
+        };
+        (0..count).map(next).collect()
+    }
+}
+
+fn host_and_port(id: &str) -> (&str, &str) {
+    if let Some((scheme, path)) = id.split_once(':')
+        && scheme.eq_ignore_ascii_case("unix")
+    {
+        return (path, "");
+    }
+    id.rsplit_once(':').filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit())).unwrap_or((id, ""))
+}

@@ -1,0 +1,54 @@
+//! A Flexihash fork's hash: "times 33" over the hex text of an MD5 digest, as PHP computes it.
+
+use super::Md5Words;
+
+const LOW_31_BITS: u32 = 0x7FFF_FFFF;
+
+fn hex_text(digest: Md5Words) -> impl Iterator<Item = u8> {
+    let hex = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)];
+    digest.into_iter().flat_map(u32::to_le_bytes).flat_map(move |byte| [hex(byte >> 4), hex(byte & 15)])
+}
+
+pub fn on_32_bit_php(digest: Md5Words) -> u32 {
+    hex_text(digest).fold(0u32, |hash, code| hash.wrapping_mul(33).wrapping_add(code.into())) & LOW_31_BITS
+}
+
+pub fn on_64_bit_php(digest: Md5Words) -> u32 {
+    let hash = hex_text(digest).fold(PhpNumber::Int(0), |hash, code| {
+        PhpNumber::Int(hash.to_int() << 5).plus(hash).plus(PhpNumber::Int(code.into()))
+    });
+    hash.to_int() as u32 & LOW_31_BITS
+}
+
+/// PHP turns an integer that overflows into a double, and it stays one.
+#[derive(Clone, Copy)]
+enum PhpNumber {
+    Int(i64),
+    Float(f64),
+}
+
+impl PhpNumber {
+    fn plus(self, other: PhpNumber) -> PhpNumber {
+        if let (Self::Int(a), Self::Int(b)) = (self, other)
+            && let Some(sum) = a.checked_add(b)
+        {
+            return Self::Int(sum);
+        }
+        Self::Float(self.to_float() + other.to_float())
+    }
+
+    fn to_float(self) -> f64 {
+        match self {
+            Self::Int(int) => int as f64,
+            Self::Float(float) => float,
+        }
+    }
+
+    /// Wraps modulo 2^64, where a plain cast would saturate.
+    fn to_int(self) -> i64 {
+        match self {
+            Self::Int(int) => int,
+            Self::Float(float) => float as i128 as i64,
+        }
+    }
+}

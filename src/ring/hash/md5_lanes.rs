@@ -1,0 +1,143 @@
+//! MD5 (RFC 1321) of many messages at once.
+//!
+//! One digest is a chain of 64 dependent steps, so it cannot go faster. Many digests can share
+//! each step, one to a vector lane. The loops here are plain; the compiler vectorises them for
+//! each instruction set, and the best one is chosen at run time.
+
+use multiversion::multiversion;
+
+use super::Md5Words;
+
+/// Several vectors' worth, so that the processor always has an independent step to start.
+pub const LANES: usize = 64;
+
+const BLOCK_BYTES: usize = 64;
+/// The end marker and the length that follow a message.
+const PADDING_BYTES: usize = 9;
+const INITIAL_STATE: Md5Words = [0x6745_2301, 0xefcd_ab89, 0x98ba_dcfe, 0x1032_5476];
+
+/// floor(2^32 × |sin(step + 1)|).
+#[rustfmt::skip]
+const SINES: [u32; 64] = [
+    0xd76aa478, 0xe8c7b756, 0x242070db, 0xc1bdceee, 0xf57c0faf, 0x4787c62a, 0xa8304613, 0xfd469501,
+    0x698098d8, 0x8b44f7af, 0xffff5bb1, 0x895cd7be, 0x6b901122, 0xfd987193, 0xa679438e, 0x49b40821,
+    0xf61e2562, 0xc040b340, 0x265e5a51, 0xe9b6c7aa, 0xd62f105d, 0x02441453, 0xd8a1e681, 0xe7d3fbc8,
+    0x21e1cde6, 0xc33707d6, 0xf4d50d87, 0x455a14ed, 0xa9e3e905, 0xfcefa3f8, 0x676f02d9, 0x8d2a4c8a,
+    0xfffa3942, 0x8771f681, 0x6d9d6122, 0xfde5380c, 0xa4beea44, 0x4bdecfa9, 0xf6bb4b60, 0xbebfbc70,
+    0x289b7ec6, 0xeaa127fa, 0xd4ef3085, 0x04881d05, 0xd9d4d039, 0xe6db99e5, 0x1fa27cf8, 0xc4ac5665,
+    0xf4292244, 0x432aff97, 0xab9423a7, 0xfc93a039, 0x655b59c3, 0x8f0ccc92, 0xffeff47d, 0x85845dd1,
+    0x6fa87e4f, 0xfe2ce6e0, 0xa3014314, 0x4e0811a1, 0xf7537e82, 0xbd3af235, 0x2ad7d2bb, 0xeb86d391,
+];
+
+/// One word of every message.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Lanes([u32; LANES]);
+
+/// Writes the digests of up to [`LANES`] messages of any lengths.
+pub fn digest<M: AsRef<[u8]>>(messages: &[M], digests: &mut [Md5Words; LANES]) {
+    let last_block = |message: &M| (message.as_ref().len() + PADDING_BYTES - 1) / BLOCK_BYTES;
+    let mut state = INITIAL_STATE.map(|word| Lanes([word; LANES]));
+    for number in 0..=messages.iter().map(last_block).max().unwrap_or(0) {
+        let mut block = [Lanes([0; LANES]); 16];
+        for (lane, message) in (0..LANES).zip(messages) {
+            load(&mut block, lane, message.as_ref(), number);
+        }
+        compress(&mut state, &block);
+        for (lane, message) in (0..LANES).zip(messages) {
+            if last_block(message) == number {
+                digests[lane] = std::array::from_fn(|word| state[word].0[lane]);
+            }
+        }
+    }
+}
+
+/// Puts block `number` of a padded message into one lane of a zeroed block.
+#[inline(always)]
+fn load(block: &mut [Lanes; 16], lane: usize, message: &[u8], number: usize) {
+    let start = number * BLOCK_BYTES;
+    if let Some(rest) = message.get(start..) {
+        let (words, tail) = rest.as_chunks();
+        for (lanes, word) in block.iter_mut().zip(words) {
+            lanes.0[lane] = u32::from_le_bytes(*word);
+        }
+        if let Some(lanes) = block.get_mut(words.len()) {
+            lanes.0[lane] = tail.iter().rev().fold(0x80, |word, &byte| word << 8 | u32::from(byte));
+        }
+    }
+    if message.len() + PADDING_BYTES <= start + BLOCK_BYTES {
+        let bits = message.len() as u64 * 8;
+        block[14].0[lane] = bits as u32;
+        block[15].0[lane] = (bits >> 32) as u32;
+    }
+}
+
+// NEON needs no entry: it is part of every 64-bit Arm target.
+#[multiversion(targets("x86_64+avx512f+avx512vl", "x86_64+avx2"))]
+fn compress(state: &mut [Lanes; 4], block: &[Lanes; 16]) {
+    let mut work = *state;
+    round::<7, 12, 17, 22>(&mut work, block, 0, |step| step, |b, c, d| d ^ (b & (c ^ d)));
+    round::<5, 9, 14, 20>(&mut work, block, 16, |step| 5 * step + 1, |b, c, d| c ^ (d & (b ^ c)));
+    round::<4, 11, 16, 23>(&mut work, block, 32, |step| 3 * step + 5, |b, c, d| b ^ c ^ d);
+    round::<6, 10, 15, 21>(&mut work, block, 48, |step| 7 * step, |b, c, d| c ^ (b | !d));
+    for (total, part) in state.iter_mut().zip(&work) {
+        for lane in 0..LANES {
+            total.0[lane] = total.0[lane].wrapping_add(part.0[lane]);
+        }
+    }
+}
+
+/// Sixteen steps, which take turns at four rotations.
+#[inline(always)]
+fn round<const R0: u32, const R1: u32, const R2: u32, const R3: u32>(
+    [a, b, c, d]: &mut [Lanes; 4],
+    block: &[Lanes; 16],
+    first_step: usize,
+    word_of: impl Fn(usize) -> usize,
+    mix: impl Fn(u32, u32, u32) -> u32 + Copy,
+) {
+    for quarter in 0..4 {
+        let at = first_step + 4 * quarter;
+        let input = |step: usize| (&block[word_of(step) % 16], SINES[step % 64]);
+        step::<R0>(a, [b, c, d], input(at), mix);
+        step::<R1>(d, [a, b, c], input(at + 1), mix);
+        step::<R2>(c, [d, a, b], input(at + 2), mix);
+        step::<R3>(b, [c, d, a], input(at + 3), mix);
+    }
+}
+
+#[inline(always)]
+fn step<const ROTATION: u32>(
+    a: &mut Lanes,
+    [b, c, d]: [&Lanes; 3],
+    (word, sine): (&Lanes, u32),
+    mix: impl Fn(u32, u32, u32) -> u32,
+) {
+    for lane in 0..LANES {
+        let ready = a.0[lane].wrapping_add(word.0[lane]).wrapping_add(sine);
+        let mixed = ready.wrapping_add(mix(b.0[lane], c.0[lane], d.0[lane]));
+        a.0[lane] = mixed.rotate_left(ROTATION).wrapping_add(b.0[lane]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::md5_one;
+    use super::*;
+
+    #[test]
+    fn lanes_equal_the_md5_crate_at_every_length_and_in_any_company() {
+        let mut random = fastrand::Rng::with_seed(1321);
+        for length in (0..=260).chain([2047, 2048, 5000]) {
+            let mut lengths = vec![length];
+            lengths.extend((0..random.usize(..LANES)).map(|_| random.usize(..200)));
+            random.shuffle(&mut lengths);
+            let messages: Vec<Vec<u8>> = lengths.iter().map(|&n| (0..n).map(|_| random.u8(..)).collect()).collect();
+            let mut digests = [Md5Words::default(); LANES];
+            digest(&messages, &mut digests);
+            for (message, found) in messages.iter().zip(digests) {
+                assert_eq!(found, md5_one(message), "{} bytes", message.len());
+            }
+        }
+    }
+}

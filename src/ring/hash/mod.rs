@@ -1,0 +1,157 @@
+//! The functions that turn keys and point labels into positions.
+
+mod djbx33a;
+mod md5_lanes;
+
+use md5::{Digest, Md5};
+
+/// An MD5 digest as four little-endian words.
+pub type Md5Words = [u32; 4];
+
+/// A value of the `hash` setting. What it computes depends on the algorithm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HashName {
+    Crc32,
+    Md5,
+    Djbx33a,
+    Djbx33aPhp64,
+    Fnv1a64,
+}
+
+impl HashName {
+    pub const ALL: [HashName; 5] = [Self::Crc32, Self::Md5, Self::Djbx33a, Self::Djbx33aPhp64, Self::Fnv1a64];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Crc32 => "crc32",
+            Self::Md5 => "md5",
+            Self::Djbx33a => "djbx33a",
+            Self::Djbx33aPhp64 => "djbx33a-php64",
+            Self::Fnv1a64 => "fnv1a_64",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<HashName> {
+        Self::ALL.into_iter().find(|hash| hash.name().eq_ignore_ascii_case(name))
+    }
+}
+
+/// One exact function from bytes to a position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyHash {
+    Md5,
+    Md5BigEndian,
+    Crc32,
+    Djbx33a,
+    Djbx33aPhp64,
+    TwemproxyMd5,
+    TwemproxyFnv,
+}
+
+impl KeyHash {
+    /// The name under which a circle's export gives this function.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Md5 => "md5-le",
+            Self::Md5BigEndian => "md5-be",
+            Self::Crc32 => "crc32",
+            Self::Djbx33a => "djbx33a",
+            Self::Djbx33aPhp64 => "djbx33a-php64",
+            Self::TwemproxyMd5 => "twemproxy-md5",
+            Self::TwemproxyFnv => "twemproxy-fnv1a",
+        }
+    }
+
+    /// Positions lie below 2 to this power.
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::Djbx33a | Self::Djbx33aPhp64 => 31,
+            _ => 32,
+        }
+    }
+
+    pub fn one(self, key: &[u8]) -> u32 {
+        match self {
+            Self::Crc32 => crc32fast::hash(key),
+            Self::TwemproxyFnv => twemproxy_fnv(key),
+            _ => self.reduce_md5(md5_one(key), key),
+        }
+    }
+
+    pub fn many<K: AsRef<[u8]>>(self, keys: &[K]) -> Vec<u32> {
+        if matches!(self, Self::Crc32 | Self::TwemproxyFnv) {
+            return keys.iter().map(|key| self.one(key.as_ref())).collect();
+        }
+        let mut positions = Vec::with_capacity(keys.len());
+        md5_many(keys, |keys, digests| {
+            let reduce = |(key, &digest): (&K, _)| self.reduce_md5(digest, key.as_ref());
+            positions.extend(keys.iter().zip(digests).map(reduce));
+        });
+        positions
+    }
+
+    #[inline]
+    fn reduce_md5(self, digest: Md5Words, key: &[u8]) -> u32 {
+        match self {
+            Self::Md5BigEndian => digest[0].swap_bytes(),
+            Self::Djbx33a => djbx33a::on_32_bit_php(digest),
+            Self::Djbx33aPhp64 => djbx33a::on_64_bit_php(digest),
+            Self::TwemproxyMd5 if key.is_empty() => 0,
+            _ => digest[0],
+        }
+    }
+}
+
+fn md5_one(message: &[u8]) -> Md5Words {
+    let digest: [u8; 16] = Md5::digest(message).into();
+    let (words, _) = digest.as_chunks();
+    std::array::from_fn(|word| u32::from_le_bytes(words[word]))
+}
+
+/// Hands over the messages in order, a group at a time, each group with its digests.
+pub fn md5_many<M: AsRef<[u8]>>(messages: &[M], mut take: impl FnMut(&[M], &[Md5Words])) {
+    // Below this, filling a few of the lanes costs more than hashing one by one.
+    const WORTH_LANES: usize = 4;
+    let mut digests = [Md5Words::default(); md5_lanes::LANES];
+    for group in messages.chunks(md5_lanes::LANES) {
+        if group.len() < WORTH_LANES {
+            for (digest, message) in digests.iter_mut().zip(group) {
+                *digest = md5_one(message.as_ref());
+            }
+        } else {
+            md5_lanes::digest(group, &mut digests);
+        }
+        take(group, &digests[..group.len()]);
+    }
+}
+
+/// twemproxy's `fnv1a_64`, which works in 32 bits and reads bytes as signed.
+fn twemproxy_fnv(key: &[u8]) -> u32 {
+    if key.is_empty() {
+        return 0;
+    }
+    key.iter().fold(0x8422_2325, |hash, &byte| (hash ^ byte as i8 as u32).wrapping_mul(0x1B3))
+}
+
+/// The two bytes that enclose the part of a key to hash.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HashTag {
+    pub open: u8,
+    pub close: u8,
+}
+
+impl HashTag {
+    pub fn select(self, key: &[u8]) -> &[u8] {
+        let enclosed = memchr::memchr(self.open, key).and_then(|open| {
+            let rest = &key[open + 1..];
+            memchr::memchr(self.close, rest).map(|close| &rest[..close])
+        });
+        enclosed.filter(|tag| !tag.is_empty()).unwrap_or(key)
+    }
+}
+
+impl std::fmt::Display for HashTag {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}{}", char::from(self.open), char::from(self.close))
+    }
+}
