@@ -1,1 +1,2 @@
 pub mod ring;
+pub mod store;

@@ -1,0 +1,256 @@
+//! A whole store as one file, the same from either database.
+//!
+//! The file is JSON lines: a header, one line for each row, and a SHA-256 of all the lines before.
+
+use std::io::{BufRead, Write};
+
+use anyhow::{Context, anyhow, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures_util::TryStreamExt;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use sqlx::{AssertSqlSafe, Executor, Row};
+
+use super::{Kind, Location, MIGRATOR, NewVersion, ROWS_PER_STATEMENT, Store, Transaction, placeholders, sqlite};
+
+/// How much a backup holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Backed {
+    pub rings: u64,
+    pub versions: u64,
+    pub keys: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Line {
+    RingwayBackup { schema: i64, unix_millis: i64, highest_version: i64 },
+    Row(String, Vec<Value>),
+    Sha256(String),
+}
+
+#[derive(Clone, Copy)]
+enum Type {
+    Integer,
+    Text,
+    /// Base64 in the file.
+    Bytes,
+}
+use Type::{Bytes, Integer, Text};
+
+struct Table {
+    name: &'static str,
+    columns: &'static [(&'static str, Type)],
+}
+
+#[rustfmt::skip]
+const TABLES: [Table; 5] = [
+    Table { name: "rings", columns: &[("id", Integer), ("name", Text), ("version", Integer), ("digest", Integer), ("deleted", Integer)] },
+    Table { name: "incarnations", columns: &[("ring_id", Integer), ("key_count", Integer), ("dropped", Integer)] },
+    Table { name: "versions", columns: &[
+        ("ring_id", Integer), ("version", Integer), ("digest", Integer), ("kind", Integer), ("serial", Integer),
+        ("running_bytes", Integer), ("made_at", Integer), ("author", Text), ("summary", Text), ("format", Integer),
+        ("definition", Bytes), ("slot_table", Bytes),
+    ] },
+    Table { name: "tracked_keys", columns: &[("ring_id", Integer), ("key", Bytes)] },
+    Table { name: "leases", columns: &[("ring_id", Integer), ("node", Text), ("since", Integer), ("span", Integer)] },
+];
+
+const HIGHEST_VERSION: &str =
+    "SELECT MAX(version) FROM (SELECT version FROM rings UNION ALL SELECT version FROM version_floor) AS counts";
+
+impl Table {
+    fn column_list(&self) -> String {
+        self.columns.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl Backed {
+    /// How every backup starts.
+    pub const MAGIC: &[u8] = b"{\"ringway_backup\":";
+
+    fn count(&mut self, table: &Table) {
+        match table.name {
+            "rings" => self.rings += 1,
+            "versions" => self.versions += 1,
+            "tracked_keys" => self.keys += 1,
+            _ => {}
+        }
+    }
+}
+
+impl Store {
+    /// Writes the store as it is at one instant. Servers may go on using it.
+    pub async fn backup(location: Location, mut file: impl Write) -> anyhow::Result<Backed> {
+        if let Location::DataDir(folder) = &location {
+            ensure!(folder.join(sqlite::FILE_NAME).exists(), "there is no store at {location}; check --data-dir");
+        }
+        let store = Store::open(location).await?;
+        let schema = store.check_schema().await.with_context(|| format!("cannot read {}", store.location))?;
+        let begin = store.dialect("BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+        let mut transaction = store.step(store.readers.begin_with(begin)).await?;
+        store.allow_pauses(&mut transaction).await?;
+
+        let mut hash = Sha256::new();
+        let mut write = |line: Line, hash: &mut Sha256| -> anyhow::Result<()> {
+            let text = serde_json::to_string(&line)? + "\n";
+            hash.update(&text);
+            Ok(file.write_all(text.as_bytes())?)
+        };
+        let highest_version = store.step(sqlx::query_scalar(HIGHEST_VERSION).fetch_one(&mut *transaction)).await?;
+        let unix_millis = store.now(&mut transaction).await?;
+        write(Line::RingwayBackup { schema, unix_millis, highest_version }, &mut hash)?;
+
+        let mut backed = Backed::default();
+        for table in &TABLES {
+            let (name, columns, ring_id) = (table.name, table.column_list(), table.columns[0].0);
+            let sql =
+                format!("SELECT {columns} FROM {name} WHERE {ring_id} IN (SELECT id FROM rings WHERE deleted = 0)");
+            let mut rows = sqlx::query(AssertSqlSafe(sql)).fetch(&mut *transaction);
+            while let Some(row) = store.step(rows.try_next()).await? {
+                let value = |(index, &(_, kind)): (usize, &(&str, Type))| match kind {
+                    Integer => row.try_get::<i64, _>(index).map(Value::from),
+                    Text => row.try_get::<String, _>(index).map(Value::from),
+                    Bytes => row.try_get::<Vec<u8>, _>(index).map(|bytes| BASE64_STANDARD.encode(bytes).into()),
+                };
+                let values = table.columns.iter().enumerate().map(value).collect::<sqlx::Result<_>>()?;
+                write(Line::Row(name.to_owned(), values), &mut hash)?;
+                backed.count(table);
+            }
+        }
+        write(Line::Sha256(hex::encode(hash.clone().finalize())), &mut hash)?;
+        file.flush()?;
+        drop(transaction);
+        store.close().await;
+        Ok(backed)
+    }
+
+    /// Fills a store that holds no ring from a backup, wholly or not at all.
+    pub async fn restore(location: Location, file: impl BufRead) -> anyhow::Result<Backed> {
+        let mut hash = Sha256::new();
+        let mut lines = file.lines().zip(1..).map(|(text, number): (_, u64)| {
+            let damaged = || format!("line {number} of the file is damaged, or the file is not a ringway backup");
+            let text = text.with_context(damaged)?;
+            let line: Line = serde_json::from_str(&text).map_err(|_| anyhow!(damaged()))?;
+            if let Line::Sha256(recorded) = &line {
+                ensure!(*recorded == hex::encode(hash.clone().finalize()), "the backup does not match its checksum");
+            }
+            hash.update(text + "\n");
+            Ok(line)
+        });
+        let Some(Line::RingwayBackup { schema, unix_millis, highest_version }) = lines.next().transpose()? else {
+            bail!("the file is not a ringway backup");
+        };
+        ensure!(
+            MIGRATOR.version_exists(schema),
+            "the backup is from a newer release of ringway; restore it with that release"
+        );
+
+        let store = Store::open(location).await?;
+        store.migrate().await?;
+        let mut transaction = store.begin().await?;
+        store.allow_pauses(&mut transaction).await?;
+        let highest_here: i64 = store.step(sqlx::query_scalar(HIGHEST_VERSION).fetch_one(&mut *transaction)).await?;
+        store.clear_if_empty(&mut transaction).await?;
+        let backed = store.load_rows(&mut transaction, &mut lines).await?;
+
+        // The store that was backed up went on counting, by less than a thousand versions a second.
+        let now = store.now(&mut transaction).await?;
+        let jump = now.saturating_sub(unix_millis).clamp(0, 1 << 42) + 1_000_000;
+        store.jump_to(&mut transaction, highest_version.max(highest_here).saturating_add(jump), now).await?;
+        store.commit_transaction(transaction).await?;
+        store.close().await;
+        Ok(backed)
+    }
+
+    /// The file may be slower than PostgreSQL's patience with an open transaction.
+    async fn allow_pauses(&self, transaction: &mut Transaction) -> anyhow::Result<()> {
+        let sql = self.dialect("SELECT 1", "SET LOCAL idle_in_transaction_session_timeout = 0");
+        self.step(transaction.execute(sql)).await?;
+        Ok(())
+    }
+
+    /// Removes what deleted rings left, since the backup may hold their ids.
+    async fn clear_if_empty(&self, transaction: &mut Transaction) -> anyhow::Result<()> {
+        // No server may create a ring between the count and the commit.
+        self.step(transaction.execute(self.dialect("SELECT 1", "LOCK TABLE rings IN EXCLUSIVE MODE"))).await?;
+        let count = sqlx::query_scalar("SELECT COUNT(*) FROM rings WHERE deleted = 0");
+        let rings: i64 = self.step(count.fetch_one(&mut **transaction)).await?;
+        ensure!(rings == 0, "{} is not empty (rings: {rings}); restore into a new folder or database", self.location);
+        for table in &TABLES {
+            transaction.execute(AssertSqlSafe(format!("DELETE FROM {}", table.name))).await?;
+        }
+        Ok(())
+    }
+
+    async fn load_rows(
+        &self,
+        transaction: &mut Transaction,
+        lines: impl Iterator<Item = anyhow::Result<Line>>,
+    ) -> anyhow::Result<Backed> {
+        let (mut backed, mut table, mut rows) = (Backed::default(), &TABLES[0], Vec::new());
+        for line in lines {
+            let Line::Row(name, values) = line? else {
+                self.insert(transaction, table, rows).await?;
+                return Ok(backed);
+            };
+            // One version can be megabytes.
+            if name != table.name || name == "versions" || rows.len() == ROWS_PER_STATEMENT {
+                self.insert(transaction, table, std::mem::take(&mut rows)).await?;
+                table = TABLES.iter().find(|table| table.name == name).context("the backup is damaged")?;
+            }
+            rows.push(values);
+            backed.count(table);
+        }
+        bail!("the backup is cut short")
+    }
+
+    async fn insert(&self, transaction: &mut Transaction, table: &Table, rows: Vec<Vec<Value>>) -> anyhow::Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let row = format!("({})", vec!["?"; table.columns.len()].join(", "));
+        let sql = format!(
+            "INSERT INTO {} ({}) VALUES {}",
+            table.name,
+            table.column_list(),
+            placeholders(&row, rows.len(), 1)
+        );
+        let mut query = sqlx::query(AssertSqlSafe(sql));
+        for (&(_, kind), value) in rows.iter().flat_map(|values| table.columns.iter().zip(values)) {
+            let bound = match kind {
+                Integer => value.as_i64().map(|integer| query.bind(integer)),
+                Text => value.as_str().map(|text| query.bind(text)),
+                Bytes => {
+                    value.as_str().and_then(|text| BASE64_STANDARD.decode(text).ok()).map(|bytes| query.bind(bytes))
+                }
+            };
+            query = bound.context("the backup is damaged")?;
+        }
+        self.step(query.execute(&mut **transaction)).await?;
+        Ok(())
+    }
+
+    /// Gives every ring a new version numbered `floor`, and every node a full TTL.
+    async fn jump_to(&self, transaction: &mut Transaction, floor: i64, now: i64) -> anyhow::Result<()> {
+        sqlx::query("UPDATE version_floor SET version = $1").bind(floor).execute(&mut **transaction).await?;
+        sqlx::query("UPDATE leases SET since = $1").bind(now).execute(&mut **transaction).await?;
+        let mut after = 0;
+        loop {
+            let page = self.current_page_through(&mut **transaction, after).await?;
+            if page.is_empty() {
+                return Ok(());
+            }
+            for (name, record) in page {
+                record.verify().with_context(|| format!("ring {name:?} cannot be restored"))?;
+                after = record.head.ring_id;
+                let summary = format!("restored version {} from a backup", record.head.version);
+                let record = record.numbered(floor as u64);
+                let version = NewVersion { record, kind: Kind::Operator, author: "ringway".to_owned(), summary };
+                self.set_head(transaction, version.record.head).await?;
+                self.append_version(transaction, &version, now, None).await?;
+            }
+        }
+    }
+}

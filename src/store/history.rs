@@ -1,0 +1,115 @@
+//! Past versions, and how long they are kept.
+
+use std::time::Duration;
+
+use super::{Head, NewVersion, Record, Result, Store, Transaction};
+
+/// Who made a version. Each kind is pruned by itself, so that none can push another out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Operator = 0,
+    /// Nodes with a TTL registering and leaving.
+    Membership = 1,
+    /// Expiries and revivals.
+    Liveness = 2,
+}
+
+/// Of each kind, the last `versions` are kept, and all of the last `age` that fit in `bytes`.
+#[derive(Clone, Copy, Debug)]
+pub struct Retention {
+    pub versions: u32,
+    pub age: Duration,
+    pub bytes: u64,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Retention { versions: 100, age: Duration::from_secs(24 * 3600), bytes: 32 << 20 }
+    }
+}
+
+#[derive(Debug)]
+pub struct HistoryEntry {
+    pub version: u64,
+    pub unix_millis: i64,
+    pub author: String,
+    pub summary: String,
+}
+
+impl Store {
+    /// Up to `limit` versions below `before`, newest first.
+    pub async fn history(&self, ring_id: i64, before: u64, limit: usize) -> Result<Vec<HistoryEntry>> {
+        let sql = "SELECT version, made_at, author, summary FROM versions
+                   WHERE ring_id = $1 AND version < $2 ORDER BY version DESC LIMIT $3";
+        let query = sqlx::query_as(sql).bind(ring_id).bind(before as i64).bind(limit as i64);
+        let rows: Vec<(i64, i64, String, String)> = self.step(query.fetch_all(&self.readers)).await?;
+        let entry = |(version, unix_millis, author, summary)| HistoryEntry {
+            version: version as u64,
+            unix_millis,
+            author,
+            summary,
+        };
+        Ok(rows.into_iter().map(entry).collect())
+    }
+
+    /// The digest of a version, if it is still kept.
+    pub async fn digest_of(&self, ring_id: i64, version: u64) -> Result<Option<i64>> {
+        let query = sqlx::query_scalar("SELECT digest FROM versions WHERE ring_id = $1 AND version = $2");
+        self.step(query.bind(ring_id).bind(version as i64).fetch_optional(&self.readers)).await
+    }
+
+    pub async fn version(&self, ring_id: i64, version: u64) -> Result<Option<Record>> {
+        let sql = "SELECT digest, format, definition, slot_table FROM versions WHERE ring_id = $1 AND version = $2";
+        let row =
+            self.step(sqlx::query_as(sql).bind(ring_id).bind(version as i64).fetch_optional(&self.readers)).await?;
+        Ok(row.map(|(digest, format, definition, slot_table)| Record {
+            head: Head { ring_id, version, digest },
+            format,
+            definition,
+            slot_table,
+        }))
+    }
+
+    pub(super) async fn append_version(
+        &self,
+        transaction: &mut Transaction,
+        new: &NewVersion,
+        now: i64,
+        retention: Option<Retention>,
+    ) -> Result<()> {
+        const ROW_BYTES: usize = 512;
+        let Record { head, format, definition, slot_table } = &new.record;
+        let of_kind = |sql: &'static str| sqlx::query(sql).bind(head.ring_id).bind(new.kind as i64);
+        let pair = |row: sqlx::any::AnyRow| <(i64, i64) as sqlx::FromRow<_>>::from_row(&row);
+
+        let latest = of_kind(
+            "SELECT serial, running_bytes FROM versions WHERE ring_id = $1 AND kind = $2 ORDER BY serial DESC LIMIT 1",
+        );
+        let (serial, bytes) =
+            self.step(latest.try_map(pair).fetch_optional(&mut **transaction)).await?.unwrap_or_default();
+        let (serial, bytes) = (serial + 1, bytes + (ROW_BYTES + definition.len() + slot_table.len()) as i64);
+        let insert = of_kind(
+            "INSERT INTO versions (ring_id, kind, version, digest, serial, running_bytes, made_at, author, summary, format, definition, slot_table)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+        );
+        let insert = insert.bind(head.version as i64).bind(head.digest).bind(serial).bind(bytes).bind(now);
+        let insert = insert.bind(&new.author).bind(&new.summary).bind(format).bind(definition).bind(slot_table);
+        self.step(insert.execute(&mut **transaction)).await?;
+
+        let Some(retention) = retention.filter(|retention| serial > retention.versions.into()) else { return Ok(()) };
+        // The oldest version worth keeping. Only those about to go lie before it, so this is short.
+        let oldest = of_kind(
+            "SELECT serial, running_bytes FROM versions WHERE ring_id = $1 AND kind = $2
+             AND (serial > $3 OR (made_at > $4 AND running_bytes > $5)) ORDER BY serial LIMIT 1",
+        );
+        let oldest = oldest.bind(serial - i64::from(retention.versions.max(1)));
+        let oldest = oldest.bind(now - retention.age.as_millis() as i64).bind(bytes - retention.bytes as i64);
+        let (oldest, _) = self.step(oldest.try_map(pair).fetch_one(&mut **transaction)).await?;
+        // A backlog goes in bounded steps, so that no one write pays for it.
+        let prune = of_kind(
+            "DELETE FROM versions WHERE ring_id = $1 AND kind = $2 AND serial < $3
+             AND serial < 100 + (SELECT MIN(serial) FROM versions WHERE ring_id = $1 AND kind = $2)",
+        );
+        self.step(prune.bind(oldest).execute(&mut **transaction)).await.map(drop)
+    }
+}

@@ -1,0 +1,212 @@
+//! Versions, tracked keys and leases in SQL.
+//!
+//! Each query is written once for SQLite and PostgreSQL. Only connecting, `BEGIN`, the clock and
+//! notifications differ. Numbers are always bound as `i64`, because PostgreSQL remembers the
+//! parameter types of a prepared statement.
+
+mod backup;
+mod format;
+mod history;
+mod keys;
+mod leases;
+mod postgres;
+mod rings;
+mod sqlite;
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use sqlx::migrate::{MigrateError, Migrator};
+use sqlx::{Any, AnyPool, AssertSqlSafe};
+
+pub use backup::Backed;
+pub use format::{Record, Unreadable};
+pub use history::{HistoryEntry, Kind, Retention};
+pub use keys::KeyCounts;
+pub use leases::LeaseChanges;
+pub use postgres::DatabaseUrl;
+pub use rings::{Commit, Head, NewVersion, Standing, Turn};
+
+static MIGRATOR: Migrator = sqlx::migrate!();
+
+/// A frozen database never fails a query, so each step gets this long and no more.
+const STEP_TIMEOUT: Duration = Duration::from_millis(3500);
+/// SQLite parses longer statements in quadratic time.
+const ROWS_PER_STATEMENT: usize = 100;
+
+type Transaction = sqlx::Transaction<'static, Any>;
+type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// Nothing was written, and trying again may work.
+    #[error("{0}")]
+    Unavailable(String),
+    /// A commit was sent and not confirmed. It may have been applied.
+    #[error("{0}")]
+    Unconfirmed(String),
+    /// The store is damaged, too new or wrongly configured. Trying again will not help.
+    #[error("{0}")]
+    Unusable(String),
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Error {
+        match error.as_database_error() {
+            Some(refusal) => Error::Unavailable(refusal.message().to_owned()),
+            None => Error::Unavailable(error.to_string()),
+        }
+    }
+}
+
+/// Where a store is.
+#[derive(Clone, Debug)]
+pub enum Location {
+    DataDir(PathBuf),
+    Postgres(DatabaseUrl),
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Location::DataDir(folder) => folder.join(sqlite::FILE_NAME).display().fmt(f),
+            Location::Postgres(url) => url.fmt(f),
+        }
+    }
+}
+
+pub struct Store {
+    location: Location,
+    readers: AnyPool,
+    /// Apart from the readers, so that a transaction never waits for a connection it holds itself.
+    writers: AnyPool,
+    /// Lets one long write in at a time, so that short ones wait for one of them at most.
+    bulk_writer: tokio::sync::Semaphore,
+    failures: AtomicU64,
+}
+
+impl Store {
+    /// Opens a store. A SQLite file is created if missing, and otherwise checked before anything
+    /// can write to it. PostgreSQL is not reached until [`Store::migrate`].
+    pub async fn open(location: Location) -> Result<Store> {
+        sqlx::any::install_default_drivers();
+        let (readers, writers) = match &location {
+            Location::DataDir(folder) => sqlite::open(folder).await?,
+            Location::Postgres(url) => (postgres::pool(url)?, postgres::pool(url)?),
+        };
+        Ok(Store::over(location, readers, writers))
+    }
+
+    fn over(location: Location, readers: AnyPool, writers: AnyPool) -> Store {
+        Store { location, readers, writers, bulk_writer: tokio::sync::Semaphore::new(1), failures: AtomicU64::new(0) }
+    }
+
+    /// Brings the schema up to date. Any number of processes may do so at once.
+    pub async fn migrate(&self) -> Result<()> {
+        match &self.location {
+            Location::DataDir(_) => {
+                let mut transaction = self.begin().await?;
+                MIGRATOR
+                    .run_direct(None, &mut *transaction, false)
+                    .await
+                    .map_err(|error| self.migration_error(error))?;
+                self.commit_transaction(transaction).await
+            }
+            Location::Postgres(_) => self.migrate_postgres().await,
+        }
+    }
+
+    /// How many steps have failed or timed out.
+    pub fn failures(&self) -> u64 {
+        self.failures.load(Ordering::Relaxed)
+    }
+
+    /// Closes the connections, which folds SQLite's log into its file.
+    pub async fn close(&self) {
+        let close = async {
+            self.readers.close().await;
+            self.writers.close().await;
+        };
+        if tokio::time::timeout(Duration::from_secs(1), close).await.is_err() {
+            tracing::warn!("the store did not close in time");
+        }
+    }
+
+    /// Runs one exchange with the database, in bounded time.
+    async fn step<T>(&self, exchange: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+        let result = match tokio::time::timeout(STEP_TIMEOUT, exchange).await {
+            Ok(result) => result.map_err(Error::from),
+            Err(_) => Err(Error::Unavailable(format!("the database did not answer within {STEP_TIMEOUT:?}"))),
+        };
+        result.inspect_err(|_| _ = self.failures.fetch_add(1, Ordering::Relaxed))
+    }
+
+    async fn begin(&self) -> Result<Transaction> {
+        // SQLite fails a reader that turns into a writer at once, where it makes a writer wait.
+        self.step(self.writers.begin_with(self.dialect("BEGIN IMMEDIATE", "BEGIN ISOLATION LEVEL READ COMMITTED")))
+            .await
+    }
+
+    async fn commit_transaction(&self, transaction: Transaction) -> Result<()> {
+        self.step(transaction.commit()).await.map_err(|error| Error::Unconfirmed(error.to_string()))
+    }
+
+    /// The database's clock in Unix milliseconds, as an expression.
+    fn clock(&self) -> &'static str {
+        self.dialect(
+            "CAST(unixepoch('subsec') * 1000 AS BIGINT)",
+            "(SELECT CAST(extract(epoch from clock_timestamp()) * 1000 AS BIGINT))",
+        )
+    }
+
+    async fn now(&self, transaction: &mut Transaction) -> Result<i64> {
+        let sql = AssertSqlSafe(format!("SELECT {}", self.clock()));
+        self.step(sqlx::query_scalar(sql).fetch_one(&mut **transaction)).await
+    }
+
+    fn dialect(&self, sqlite: &'static str, postgres: &'static str) -> &'static str {
+        match self.location {
+            Location::DataDir(_) => sqlite,
+            Location::Postgres(_) => postgres,
+        }
+    }
+
+    /// Fails unless the schema is one that this release has a migration for.
+    async fn check_schema(&self) -> Result<i64> {
+        let sql = "SELECT COALESCE(MAX(version), 0) FROM _sqlx_migrations";
+        match self.step(sqlx::query_scalar(sql).fetch_one(&self.readers)).await? {
+            0 => Err(Error::Unavailable("it has no schema".to_owned())),
+            version if MIGRATOR.version_exists(version) => Ok(version),
+            version => Err(self.migration_error(MigrateError::VersionMissing(version))),
+        }
+    }
+
+    fn migration_error(&self, error: MigrateError) -> Error {
+        let store = &self.location;
+        match error {
+            MigrateError::VersionMissing(version) => Error::Unusable(format!(
+                "{store} has schema version {version}, from a newer release of ringway; run that release or a later one"
+            )),
+            MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) => self.setup_error(error),
+            other => Error::Unusable(format!("cannot set up {store}: {other}")),
+        }
+    }
+
+    /// Tells a database that is away from one that refuses us.
+    fn setup_error(&self, error: sqlx::Error) -> Error {
+        match (postgres::is_passing(&error), Error::from(error)) {
+            (true, error) => error,
+            (false, error) => Error::Unusable(format!("cannot set up {}: {error}", self.location)),
+        }
+    }
+}
+
+/// `count` copies of `pattern`, joined by commas, with each `?` numbered upward from `$first`.
+fn placeholders(pattern: &str, count: usize, first: usize) -> String {
+    let repeated = vec![pattern; count].join(", ");
+    let mut pieces = repeated.split('?');
+    let start = pieces.next().unwrap_or_default().to_owned();
+    pieces.zip(first..).fold(start, |text, (piece, number)| text + "$" + itoa::Buffer::new().format(number) + piece)
+}

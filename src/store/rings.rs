@@ -1,0 +1,215 @@
+//! The current version of each ring, and the conditional commit that replaces it.
+
+use sqlx::AssertSqlSafe;
+
+use super::{Kind, LeaseChanges, Record, Result, Retention, Store, Transaction};
+
+/// Small enough that the sum over every ring fits a `BIGINT`.
+const FINGERPRINT_MODULUS: i64 = 1 << 40;
+
+/// Names one version for good: only a rewound database repeats a number, and then the digest differs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Head {
+    /// The identity of this creation of the ring.
+    pub ring_id: i64,
+    pub version: u64,
+    pub digest: i64,
+}
+
+impl Head {
+    /// This ring's part of [`Store::fingerprint`].
+    pub fn fingerprint(self) -> i64 {
+        self.digest % FINGERPRINT_MODULUS
+    }
+
+    fn from_row((ring_id, version, digest): (i64, i64, i64)) -> Head {
+        Head { ring_id, version: version as u64, digest }
+    }
+}
+
+/// What the store holds under a name.
+#[derive(Clone, Copy, Debug)]
+pub struct Standing {
+    pub head: Option<Head>,
+    pub next_version: u64,
+}
+
+pub struct NewVersion {
+    pub record: Record,
+    pub kind: Kind,
+    pub author: String,
+    pub summary: String,
+}
+
+pub struct Commit<'a> {
+    pub name: &'a str,
+    /// The version that the change was made to; `None` to create the ring.
+    pub expected: Option<Head>,
+    /// `None` if only leases change.
+    pub version: Option<&'a NewVersion>,
+    pub leases: &'a LeaseChanges,
+    pub retention: Retention,
+}
+
+/// The sole right to write to one ring, for a writer that has lost a race and must not lose again.
+pub struct Turn(Transaction);
+
+/// A missing version reads as one that does not match its digest.
+const CURRENT_RECORDS: &str = "
+    SELECT name, id, rings.version, rings.digest, COALESCE(format, 0), definition, slot_table
+    FROM rings LEFT JOIN versions ON ring_id = id AND versions.version = rings.version
+    WHERE deleted = 0";
+
+type RecordRow = (String, i64, i64, i64, i64, Option<Vec<u8>>, Option<Vec<u8>>);
+
+fn named_record((name, ring_id, version, digest, format, definition, slot_table): RecordRow) -> (String, Record) {
+    let head = Head::from_row((ring_id, version, digest));
+    (
+        name,
+        Record { head, format, definition: definition.unwrap_or_default(), slot_table: slot_table.unwrap_or_default() },
+    )
+}
+
+impl Store {
+    /// A sum over all rings that differs, all but surely, if any of them does.
+    pub async fn fingerprint(&self) -> Result<i64> {
+        let sql = "SELECT CAST(COALESCE(SUM(digest % $1), 0) AS BIGINT) FROM rings WHERE deleted = 0";
+        self.step(sqlx::query_scalar(sql).bind(FINGERPRINT_MODULUS).fetch_one(&self.readers)).await
+    }
+
+    /// Each ring's name and digest.
+    pub async fn digests(&self) -> Result<Vec<(String, i64)>> {
+        self.step(sqlx::query_as("SELECT name, digest FROM rings WHERE deleted = 0").fetch_all(&self.readers)).await
+    }
+
+    pub async fn standing(&self, name: &str) -> Result<Standing> {
+        let sql = "SELECT version_floor.version, COALESCE(deleted, 1), COALESCE(id, 0), COALESCE(rings.version, 0), COALESCE(digest, 0)
+                   FROM version_floor LEFT JOIN rings ON name = $1";
+        let (floor, deleted, ring_id, version, digest): (i64, i64, i64, i64, i64) =
+            self.step(sqlx::query_as(sql).bind(name).fetch_one(&self.readers)).await?;
+        let head = (deleted == 0).then(|| Head::from_row((ring_id, version, digest)));
+        Ok(Standing { head, next_version: version.max(floor) as u64 + 1 })
+    }
+
+    pub async fn current(&self, name: &str) -> Result<Option<Record>> {
+        let query = sqlx::query_as(AssertSqlSafe(format!("{CURRENT_RECORDS} AND name = $1"))).bind(name);
+        Ok(self.step(query.fetch_optional(&self.readers)).await?.map(|row| named_record(row).1))
+    }
+
+    /// The next rings by id, with their names. Start from 0; the last page is empty.
+    pub async fn current_page(&self, after_ring_id: i64) -> Result<Vec<(String, Record)>> {
+        self.current_page_through(&self.readers, after_ring_id).await
+    }
+
+    pub(super) async fn current_page_through<'e>(
+        &self,
+        executor: impl sqlx::AnyExecutor<'e>,
+        after_ring_id: i64,
+    ) -> Result<Vec<(String, Record)>> {
+        let sql = AssertSqlSafe(format!("{CURRENT_RECORDS} AND id > $1 ORDER BY id LIMIT 100"));
+        let rows = self.step(sqlx::query_as(sql).bind(after_ring_id).fetch_all(executor)).await?;
+        Ok(rows.into_iter().map(named_record).collect())
+    }
+
+    pub async fn take_turn(&self, name: &str) -> Result<Turn> {
+        let mut transaction = self.begin().await?;
+        self.lock_ring(&mut transaction, name).await?;
+        Ok(Turn(transaction))
+    }
+
+    /// Holds off other writers of a ring until the transaction ends. Whatever touches leases
+    /// locks their ring first, so that heartbeats and expiries cannot cross or deadlock.
+    pub(super) async fn lock_ring(&self, transaction: &mut Transaction, name: &str) -> Result<Option<Head>> {
+        let sql = self.dialect(
+            "SELECT id, version, digest FROM rings WHERE name = $1 AND deleted = 0",
+            "SELECT id, version, digest FROM rings WHERE name = $1 AND deleted = 0 FOR UPDATE",
+        );
+        Ok(self.step(sqlx::query_as(sql).bind(name).fetch_optional(&mut **transaction)).await?.map(Head::from_row))
+    }
+
+    /// Returns false, having written nothing, if the ring or its leases are no longer as expected.
+    pub async fn commit(&self, commit: Commit<'_>, turn: Option<Turn>) -> Result<bool> {
+        let Some(mut transaction) = self.begin_if(commit.name, commit.expected, turn).await? else { return Ok(false) };
+        let Some(head) = commit.version.map(|new| new.record.head).or(commit.expected) else { return Ok(true) };
+        let now = self.now(&mut transaction).await?;
+        if !self.change_leases(&mut transaction, head.ring_id, commit.leases, now).await? {
+            return Ok(false);
+        }
+        if let Some(version) = commit.version {
+            match commit.expected {
+                Some(_) => self.set_head(&mut transaction, head).await?,
+                None if self.create(&mut transaction, commit.name, head).await? => {}
+                None => return Ok(false),
+            }
+            self.append_version(&mut transaction, version, now, Some(commit.retention)).await?;
+            self.announce(&mut transaction, commit.name, head.digest).await?;
+        }
+        self.commit_transaction(transaction).await.map(|()| true)
+    }
+
+    /// Returns false, having written nothing, if the ring is no longer as expected.
+    /// Its history and keys are out of reach at once, and [`Store::sweep_dropped`] clears them.
+    pub async fn delete(&self, name: &str, expected: Head, turn: Option<Turn>) -> Result<bool> {
+        let Some(mut transaction) = self.begin_if(name, Some(expected), turn).await? else { return Ok(false) };
+        for sql in [
+            "UPDATE rings SET deleted = 1 WHERE id = $1",
+            "UPDATE incarnations SET dropped = 1 WHERE ring_id = $1",
+            "DELETE FROM leases WHERE ring_id = $1",
+        ] {
+            self.step(sqlx::query(sql).bind(expected.ring_id).execute(&mut *transaction)).await?;
+        }
+        self.announce(&mut transaction, name, 0).await?;
+        self.commit_transaction(transaction).await.map(|()| true)
+    }
+
+    /// Clears a little of what deleted rings left behind. Returns false once nothing is left.
+    pub async fn sweep_dropped(&self) -> Result<bool> {
+        let sql = "SELECT ring_id FROM incarnations WHERE dropped = 1 LIMIT 1";
+        let dropped: Option<i64> = self.step(sqlx::query_scalar(sql).fetch_optional(&self.readers)).await?;
+        let Some(ring_id) = dropped else { return Ok(false) };
+        let mut transaction = self.begin().await?;
+        // The lock, and the second look, keep this away from a restore that brings the id back.
+        let sql = "UPDATE incarnations SET key_count = 0 WHERE ring_id = $1 AND dropped = 1";
+        if self.step(sqlx::query(sql).bind(ring_id).execute(&mut *transaction)).await?.rows_affected() == 0 {
+            return Ok(true);
+        }
+        for sql in [
+            "DELETE FROM tracked_keys WHERE ring_id = $1 AND key <= (SELECT key FROM
+                (SELECT key FROM tracked_keys WHERE ring_id = $1 ORDER BY key LIMIT 5000) AS first ORDER BY key DESC LIMIT 1)",
+            "DELETE FROM versions WHERE ring_id = $1 AND version IN (SELECT version FROM versions WHERE ring_id = $1 LIMIT 25)",
+            "DELETE FROM incarnations WHERE ring_id = $1",
+        ] {
+            if self.step(sqlx::query(sql).bind(ring_id).execute(&mut *transaction)).await?.rows_affected() > 0 {
+                break;
+            }
+        }
+        self.commit_transaction(transaction).await.map(|()| true)
+    }
+
+    async fn begin_if(&self, name: &str, expected: Option<Head>, turn: Option<Turn>) -> Result<Option<Transaction>> {
+        let mut transaction = match turn {
+            Some(Turn(transaction)) => transaction,
+            None => self.begin().await?,
+        };
+        Ok((self.lock_ring(&mut transaction, name).await? == expected).then_some(transaction))
+    }
+
+    /// There is no row to lock yet, so this statement decides a race itself.
+    async fn create(&self, transaction: &mut Transaction, name: &str, head: Head) -> Result<bool> {
+        let sql = "INSERT INTO rings (name, id, version, digest, deleted) VALUES ($1, $2, $3, $4, 0)
+                   ON CONFLICT (name) DO UPDATE SET id = $2, version = $3, digest = $4, deleted = 0
+                   WHERE rings.deleted = 1 AND rings.version < $3";
+        let query = sqlx::query(sql).bind(name).bind(head.ring_id).bind(head.version as i64).bind(head.digest);
+        if self.step(query.execute(&mut **transaction)).await?.rows_affected() == 0 {
+            return Ok(false);
+        }
+        let sql = "INSERT INTO incarnations (ring_id, key_count, dropped) VALUES ($1, 0, 0)";
+        self.step(sqlx::query(sql).bind(head.ring_id).execute(&mut **transaction)).await.map(|_| true)
+    }
+
+    pub(super) async fn set_head(&self, transaction: &mut Transaction, head: Head) -> Result<()> {
+        let sql = "UPDATE rings SET version = $2, digest = $3 WHERE id = $1";
+        let query = sqlx::query(sql).bind(head.ring_id).bind(head.version as i64).bind(head.digest);
+        self.step(query.execute(&mut **transaction)).await.map(drop)
+    }
+}
