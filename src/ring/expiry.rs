@@ -37,7 +37,7 @@ impl Silences {
             known.filter(|(node, _)| node.has_ttl() && !node.down).partition(|(node, _)| node.expired);
 
         let forgotten = |&(node, since): &(&Arc<Node>, Duration)| {
-            node.forget_seconds > 0 && since > seconds(node.forget_seconds) && self.listened > seconds(node.ttl_seconds)
+            node.forget_seconds > 0 && since > seconds(node.forget_seconds) && node.outlived_ttl(self.listened)
         };
         let forget = expired.into_iter().filter(forgotten).map(|(node, _)| node).collect();
 
@@ -49,7 +49,7 @@ impl Silences {
         let quiet_takers = quiet.iter().filter(|(node, _)| takes_keys(node)).count();
         let someone_remains = up().filter(|node| takes_keys(node)).count() > quiet_takers;
         let lapsed = |&(node, silence): &(&Arc<Node>, Duration)| {
-            someone_remains && silence.min(self.listened) > seconds(node.ttl_seconds) * ttls
+            someone_remains && node.outlived_ttl(silence.min(self.listened) / ttls)
         };
         Verdict { expire: quiet.into_iter().filter(lapsed).map(|(node, _)| node).collect(), forget }
     }

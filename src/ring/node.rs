@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::error::{Error, Quoted, require};
 use super::limits::{MAX_META_BYTES, check_path_segment, check_text};
@@ -89,6 +90,10 @@ impl Node {
 
     pub fn has_ttl(&self) -> bool {
         self.ttl_seconds > 0
+    }
+
+    pub fn outlived_ttl(&self, silence: Duration) -> bool {
+        silence > Duration::from_secs(self.ttl_seconds.into())
     }
 
     /// What is left of a node when it is replaced: its state and its timers.
