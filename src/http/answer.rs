@@ -1,0 +1,87 @@
+//! JSON answers, kept within the limits on their size.
+
+use std::io;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::http::{HeaderValue, header};
+use axum::response::Response;
+use serde::Serialize;
+
+use super::App;
+use super::budget::charged;
+use super::problem::{Code, Problem, Result};
+
+pub fn json(body: impl Into<Body>) -> Response {
+    let mut response = Response::new(body.into());
+    response.headers_mut().insert(header::CONTENT_TYPE, const { HeaderValue::from_static("application/json") });
+    response
+}
+
+/// Appends a value, unless that takes `out` past `limit`.
+pub fn append(out: &mut Vec<u8>, value: &impl Serialize, limit: usize) -> Result<()> {
+    struct Limited<'a>(&'a mut Vec<u8>, usize);
+    impl io::Write for Limited<'_> {
+        #[inline]
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            if self.0.len() + bytes.len() > self.1 {
+                return Err(io::ErrorKind::FileTooLarge.into());
+            }
+            self.0.extend_from_slice(bytes);
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    serde_json::to_writer(Limited(out, limit), value).map_err(|error| match error.is_io() {
+        true => too_large(limit),
+        false => Problem::new(Code::Internal, error.to_string()),
+    })
+}
+
+pub fn too_large(limit: usize) -> Problem {
+    Problem::over_limit(format!("the answer would be over the limit of {} MiB; ask for less at a time", limit >> 20))
+}
+
+impl App {
+    pub(super) fn answer(&self, value: &impl Serialize) -> Result<Response> {
+        let mut out = Vec::new();
+        append(&mut out, value, self.limits.answer_bytes)?;
+        self.answer_with(out)
+    }
+
+    /// The answer to a write that is done, which no limit may turn into an error.
+    pub(super) fn answer_write(&self, value: &impl Serialize) -> Result<Response> {
+        let mut out = Vec::new();
+        append(&mut out, value, usize::MAX)?;
+        let charge = self.budget.overdraw(out.capacity());
+        Ok(json(charged(out, charge)))
+    }
+
+    pub(super) fn answer_with(&self, mut out: Vec<u8>) -> Result<Response> {
+        // Less than a connection's own buffers hold, which the limit on connections covers.
+        if out.len() <= 4096 {
+            return Ok(json(out));
+        }
+        if out.capacity() > out.len() + out.len() / 2 {
+            out.shrink_to_fit();
+        }
+        let charge = self.budget.charge(out.capacity())?;
+        Ok(json(charged(out, charge)))
+    }
+
+    /// Runs `work` on a worker if it is long, and otherwise here, which saves two thread switches.
+    pub(super) async fn compute<T: Send + 'static>(
+        self: &Arc<Self>,
+        is_long: bool,
+        work: impl FnOnce(&App) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if !is_long {
+            return work(self);
+        }
+        let app = self.clone();
+        self.registry.queries().run(move || work(&app)).await?
+    }
+}

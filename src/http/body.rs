@@ -1,0 +1,98 @@
+//! Request bodies: read within limits, and taken as JSON whatever their `Content-Type`.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use axum::body::HttpBody;
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use tokio::time::{Instant, timeout_at};
+
+use super::App;
+use super::budget::Charge;
+use super::problem::{Code, Problem, Result};
+
+const PAUSE_TIMEOUT: Duration = Duration::from_secs(15);
+const TOTAL_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub struct Body {
+    bytes: Bytes,
+    pub charge: Charge,
+}
+
+impl Body {
+    pub async fn read(app: &App, mut body: axum::body::Body) -> Result<Body> {
+        let limit = app.limits.request_bytes;
+        let within_limit = |length: usize| match length <= limit {
+            true => Ok(length),
+            false => Err(Problem::new(
+                Code::RequestTooLarge,
+                format!("the request is over the limit of {} MiB; send less at a time", limit >> 20),
+            )),
+        };
+        let declared = within_limit(usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX))?;
+        let mut charge = app.budget.charge(declared)?;
+
+        let (deadline, mut gathered) = (Instant::now() + TOTAL_TIMEOUT, Vec::new());
+        while let Some(frame) =
+            timeout_at(deadline.min(Instant::now() + PAUSE_TIMEOUT), body.frame()).await.map_err(|_| too_slow())?
+        {
+            let frame = frame
+                .map_err(|error| Problem::new(Code::MalformedRequest, format!("cannot read the body: {error}")))?;
+            let Ok(bytes) = frame.into_data() else { continue };
+            let length = within_limit(gathered.len() + bytes.len())?;
+            charge.raise_to(length)?;
+            if gathered.is_empty() && body.is_end_stream() {
+                return Ok(Body { bytes, charge });
+            }
+            gathered.reserve(declared.max(length) - gathered.len());
+            gathered.extend_from_slice(&bytes);
+        }
+        Ok(Body { bytes: gathered.into(), charge })
+    }
+
+    /// Whether parsing it would hold up other requests on the same thread.
+    pub fn is_long(&self) -> bool {
+        self.bytes.len() > 128 << 10
+    }
+
+    /// UTF-8, or whatever a byte-order mark says.
+    pub fn text(&self) -> Result<Cow<'_, str>> {
+        let (encoding, mark) = encoding_rs::Encoding::for_bom(&self.bytes).unwrap_or((encoding_rs::UTF_8, 0));
+        let text = encoding.decode_without_bom_handling_and_without_replacement(&self.bytes[mark..]);
+        text.ok_or_else(|| {
+            Problem::new(Code::MalformedJson, format!("the body is not valid {}; send it as UTF-8", encoding.name()))
+        })
+    }
+}
+
+fn too_slow() -> Problem {
+    let detail = format!("the body paused for {PAUSE_TIMEOUT:?}, or took over {TOTAL_TIMEOUT:?} in all");
+    Problem::new(Code::RequestTimeout, detail)
+}
+
+/// Parses a JSON object.
+pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
+    let mut parser = serde_json::Deserializer::from_str(text);
+    let parsed = serde_path_to_error::deserialize(&mut parser).map(|super::wire::Object(value)| value);
+    let value = parsed.map_err(|error| match error.inner().is_data() {
+        true => unless_malformed(text, Problem::unexpected(&error.to_string())),
+        false => malformed(text, error.inner()),
+    })?;
+    parser.end().map_err(|error| malformed(text, error))?;
+    Ok(value)
+}
+
+/// A parser stops at its first complaint, but a fault of syntax further on outranks it.
+pub fn unless_malformed(text: &str, problem: Problem) -> Problem {
+    serde_json::from_str::<IgnoredAny>(text).map_or_else(|error| malformed(text, error), |_| problem)
+}
+
+pub fn malformed(text: &str, error: impl std::fmt::Display) -> Problem {
+    match text.trim() {
+        "" => Problem::new(Code::MalformedJson, "the body is empty; send a JSON object"),
+        _ => Problem::new(Code::MalformedJson, format!("the body is not valid JSON: {error}")),
+    }
+}

@@ -1,0 +1,121 @@
+//! The OpenAPI document: what the routes declare, plus what they all have in common.
+
+use serde_json::{Value, json};
+use utoipa::OpenApi;
+
+use super::problem::{self, Problem};
+use super::routes;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "ringway", description = include_str!("introduction.md"), license(name = "MIT OR Apache-2.0", identifier = "MIT OR Apache-2.0")),
+    components(schemas(Problem, routes::lookups::NodeField)),
+    tags(
+        (name = "lookups", description = "Who owns a key."),
+        (name = "rings", description = "Named rings and their settings."),
+        (name = "nodes", description = "The members of a ring."),
+        (name = "changes", description = "See what a change would move, and undo it."),
+        (name = "keys", description = "The keys that a ring remembers, for planning data migrations."),
+        (name = "service", description = "Probes and metrics."),
+    ),
+)]
+struct Outline;
+
+/// The document that `/openapi.json` serves.
+pub fn document() -> Value {
+    let mut outline = Outline::openapi();
+    outline.merge(routes::documented().into_openapi());
+    let mut document = serde_json::to_value(outline).unwrap_or_default();
+    document["components"]["securitySchemes"] = json!({"token": {
+        "type": "http",
+        "scheme": "bearer",
+        "description": "Needed once the server has any token. Each operation names the least role that may call it: read, member or write.",
+    }});
+    for (path, item) in document["paths"].as_object_mut().into_iter().flatten() {
+        item.as_object_mut().into_iter().flatten().for_each(|(_, operation)| complete(path, operation));
+    }
+    make_plain(&mut document);
+    document
+}
+
+fn complete(path: &str, operation: &mut Value) {
+    let path_parameters = [
+        ("ring", "The ring's name: letters, digits and `._:/-`. Write `/` as `%2F`.", "cache"),
+        ("id", "The node's id, percent-encoded.", "cache-a"),
+    ];
+    let used = path_parameters.into_iter().filter(|(name, ..)| path.contains(&format!("{{{name}}}")));
+    let declare = |(name, description, example)| json!({"name": name, "in": "path", "description": description, "required": true, "schema": {"type": "string"}, "example": example});
+    let own = operation["parameters"].as_array().cloned().unwrap_or_default();
+    operation["parameters"] = used.map(declare).chain(own).collect();
+
+    let (takes_token, takes_body) = (!operation["security"].is_null(), !operation["requestBody"].is_null());
+    let writes = takes_token && operation["security"][0]["token"][0] != "read";
+    let common = [
+        (takes_body, "400", "`malformed_json`, `malformed_request`: the body cannot be parsed."),
+        (takes_token, "401", "`unauthorized`: the token is missing or not valid."),
+        (
+            takes_token,
+            "403",
+            "`forbidden`: the token's role or rings do not cover this. `cross_origin`: a web page called a server that has no tokens.",
+        ),
+        (path.contains("{ring}"), "404", "`ring_not_found`: there is no such ring."),
+        (takes_body, "408", "`request_timeout`: the body came too slowly."),
+        (takes_body, "413", "`request_too_large`: the body is over the limit."),
+        (
+            takes_token,
+            "422",
+            "`invalid_input`, `limit_exceeded`: `detail` names the field and the fix. Nothing was changed.",
+        ),
+        (writes, "429", "`too_many_writes`: the queue of writes is full. Retry after `Retry-After` seconds."),
+        (
+            takes_token,
+            "503",
+            "`overloaded`, `not_ready`, `replica_behind`, `ring_unreadable`, `store_unavailable`. Repeating the request is safe.",
+        ),
+    ];
+    let Some(responses) = operation["responses"].as_object_mut() else { return };
+    for (_, status, description) in common.into_iter().filter(|(applies, ..)| *applies) {
+        responses.entry(status).or_insert_with(|| json!({"description": description}));
+    }
+    responses.sort_keys();
+    for etag in responses.values_mut().filter_map(|response| response.pointer_mut("/headers/ETag")?.as_object_mut()) {
+        etag.entry("description").or_insert("Names the ring's version and content.".into());
+    }
+    for (_, response) in responses.iter_mut().filter(|(status, _)| status.as_str() >= "400") {
+        response["content"] = json!({problem::CONTENT_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}});
+    }
+}
+
+/// Generators make awkward types of "or null", so what may be left out is not also nullable.
+fn make_plain(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(make_plain),
+        Value::Object(fields) => {
+            let required = fields.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
+            for (name, property) in fields.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
+                if !required.iter().any(|required| required == name) {
+                    drop_null(property);
+                }
+            }
+            fields.get_mut("schema").map(drop_null);
+            // An unsigned 32-bit number overflows a client's signed one.
+            if let Some(format) = fields.get_mut("format").filter(|format| *format == "int32") {
+                *format = "int64".into();
+            }
+            fields.values_mut().for_each(make_plain);
+        }
+        _ => {}
+    }
+}
+
+fn drop_null(schema: &mut Value) {
+    if let Some([plain, null]) = schema["type"].as_array().map(Vec::as_slice)
+        && null == "null"
+    {
+        schema["type"] = plain.clone();
+    } else if let Some(plain) =
+        schema["oneOf"].as_array().and_then(|choices| choices.iter().find(|choice| choice["type"] != "null"))
+    {
+        *schema = plain.clone();
+    }
+}

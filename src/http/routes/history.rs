@@ -1,0 +1,103 @@
+use axum::response::Response;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::cursor::{Cursor, page_limit};
+use super::document::{Document, WhenBusy};
+use super::{GONE, IfMatch, NOT_AS_EXPECTED, NOT_FOUND};
+use crate::http::body;
+use crate::http::call::{Call, Reader, Writer};
+use crate::http::problem::Result;
+use crate::http::wire::Ring;
+use crate::registry::Operation;
+
+/// The versions of a ring that are still kept.
+#[derive(Serialize, ToSchema)]
+struct History {
+    /// Newest first.
+    versions: Vec<HistoryEntry>,
+    /// Send it as `after` for the next page. Null on the last.
+    #[schema(required)]
+    next: Option<String>,
+}
+
+/// How one version came about.
+#[derive(Serialize, ToSchema)]
+struct HistoryEntry {
+    #[schema(example = 7)]
+    version: u64,
+    /// When, on the database's clock.
+    #[schema(format = DateTime, example = "2027-01-02T09:30:00.123Z")]
+    at: String,
+    /// The token's name; `ringway` for an expiry or a revival, and `anonymous` on a server without tokens.
+    #[schema(example = "admin")]
+    by: String,
+    #[schema(example = "added cache-d")]
+    summary: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct HistoryQuery {
+    /// The most versions on a page; 1,000 if left out.
+    #[param(minimum = 1, maximum = 10000)]
+    limit: Option<u64>,
+    /// The `next` of the page before.
+    after: Option<String>,
+}
+
+/// Where to roll back to.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct RollbackRequest {
+    /// A version that is still kept.
+    #[schema(example = 1)]
+    version: u64,
+}
+
+/// List a ring's versions
+///
+/// By default the last 100 versions that callers made are kept, and all of the last 24 hours within 32 MiB.
+/// Nodes that register, expire and come back push none of the others out.
+#[utoipa::path(
+    get, path = "/v1/rings/{ring}/history", tag = "changes", operation_id = "getHistory", security(("token" = ["read"])),
+    params(HistoryQuery),
+    responses((status = 200, description = "The versions.", body = History)),
+)]
+pub async fn get_history(call: Call<Reader, HistoryQuery>) -> Result<Response> {
+    let limit = page_limit(call.query.limit)?;
+    let cursor = Cursor::<0>::decode(call.query.after.as_deref())?;
+    let newest = cursor.and_then(|cursor| cursor.place.try_into().ok()).map_or(u64::MAX, u64::from_be_bytes);
+    let ring = call.app.registry.fresh(&call.ring).await?;
+    let mut entries = call.app.registry.history(&ring, newest.min(ring.head.version) + 1, limit + 1).await?;
+
+    let beyond = entries.split_off(limit.min(entries.len()));
+    let next = beyond.first().map(|entry| Cursor { heads: [], place: entry.version.to_be_bytes().into() }.encode());
+    let versions = entries.into_iter().map(|entry| HistoryEntry {
+        version: entry.version,
+        at: format!("{:.3}", jiff::Timestamp::from_millisecond(entry.unix_millis).unwrap_or_default()),
+        by: entry.author,
+        summary: entry.summary,
+    });
+    call.app.compute(versions.len() > 500, |app| app.answer(&History { versions: versions.collect(), next })).await
+}
+
+/// Roll back
+///
+/// Makes a new version with an earlier one's definition, and needs no `remap`. Nodes whose heartbeats have
+/// stopped stay expired.
+#[utoipa::path(
+    post, path = "/v1/rings/{ring}/rollback", tag = "changes", operation_id = "rollback", security(("token" = ["write"])),
+    params(IfMatch),
+    request_body = RollbackRequest,
+    responses(
+        (status = 200, description = "The ring as it now is.", body = Ring, headers(("ETag" = String))),
+        (status = 404, description = NOT_FOUND), (status = 410, description = GONE), (status = 412, description = NOT_AS_EXPECTED),
+    ),
+)]
+pub async fn rollback(mut call: Call<Writer>) -> Result<Response> {
+    let RollbackRequest { version } = call.parse(|_, text| body::parse(text)).await?;
+    let written = call.write(Operation::Rollback(version), call.condition()?).await?;
+    Document::answer(&call.app, &written.ring, WhenBusy::Overdraw).await
+}

@@ -1,0 +1,334 @@
+//! Tracked keys, and who holds them.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::response::Response;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::{IntoParams, ToSchema};
+
+use super::cursor::{Cursor, page_limit};
+use super::{GONE, IfMatch, NOT_AS_EXPECTED, NOT_FOUND};
+use crate::http::call::{Call, Reader, Writer};
+use crate::http::problem::{Code, Problem, Result};
+use crate::http::wire::{Ids, Keys};
+use crate::http::{App, answer, body};
+use crate::registry::Snapshot;
+use crate::ring::{self, NodeIndex, Quoted, Ring};
+use crate::store::Head;
+
+/// The most keys read from the store at once.
+const CHUNK: usize = 8192;
+
+/// Keys to remember and to forget.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct KeyChanges<'a> {
+    /// Up to 100,000 keys together with `remove`. A repeated key counts once.
+    #[serde(borrow)]
+    #[schema(value_type = Option<Vec<String>>, example = json!(["user:42", "user:43"]))]
+    add: Option<&'a RawValue>,
+    #[serde(borrow)]
+    #[schema(value_type = Option<Vec<String>>, example = json!([]))]
+    remove: Option<&'a RawValue>,
+}
+
+/// How many keys a change affected.
+#[derive(Serialize, ToSchema)]
+pub struct KeysChanged {
+    /// How many were new.
+    added: u64,
+    /// How many were there to remove.
+    removed: u64,
+    /// How many the ring now tracks.
+    total: u64,
+}
+
+/// A tracked key and the `copies` nodes that hold it.
+#[derive(Serialize, ToSchema)]
+struct TrackedKey<'a> {
+    #[schema(example = "user:42")]
+    key: &'a str,
+    #[schema(value_type = Vec<String>, example = json!(["cache-a"]))]
+    nodes: Ids<'a>,
+}
+
+/// A key whose list of holders differs, if only in its order.
+#[derive(Serialize, ToSchema)]
+pub struct Move<'a> {
+    #[schema(example = "user:42")]
+    key: &'a str,
+    /// All its holders before.
+    #[schema(value_type = Vec<String>, example = json!(["cache-a"]))]
+    from: Ids<'a>,
+    /// All its holders after.
+    #[schema(value_type = Vec<String>, example = json!(["cache-d"]))]
+    to: Ids<'a>,
+}
+
+/// A page of tracked keys, in byte order.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "documents an answer that is written as the keys are read")]
+struct KeyPage<'a> {
+    keys: Vec<TrackedKey<'a>>,
+    /// Send it as `after` for the next page. Null on the last.
+    #[schema(required)]
+    next: Option<String>,
+    /// The version that the holders come from.
+    version: u64,
+}
+
+/// A page of tracked keys that move, in byte order.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "documents an answer that is written as the keys are read")]
+struct MovePage<'a> {
+    moves: Vec<Move<'a>>,
+    /// Send it as `after` for the next page. Null on the last.
+    #[schema(required)]
+    next: Option<String>,
+    /// The version that the keys move to.
+    version: u64,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct KeysQuery {
+    /// Only the keys that this node holds a copy of.
+    node: Option<String>,
+    /// Give the holders as of this past version.
+    version: Option<u64>,
+    /// The most keys on a page; 1,000 if left out.
+    #[param(minimum = 1, maximum = 10000)]
+    limit: Option<u64>,
+    /// The `next` of the page before. Send the other parameters again with it.
+    after: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct MovesQuery {
+    /// The version to start from.
+    #[param(required = true, example = 1)]
+    from: Option<u64>,
+    /// The version to end at; the present one if left out.
+    to: Option<u64>,
+    /// The most keys on a page; 1,000 if left out.
+    #[param(minimum = 1, maximum = 10000)]
+    limit: Option<u64>,
+    /// The `next` of the page before.
+    after: Option<String>,
+}
+
+/// Track and untrack keys
+///
+/// All of it happens or none of it does. Keys are not part of a version, so the ring's stays as it is.
+#[utoipa::path(
+    patch, path = "/v1/rings/{ring}/keys", tag = "keys", operation_id = "changeKeys", security(("token" = ["write"])),
+    params(IfMatch),
+    request_body = KeyChanges,
+    responses((status = 200, description = "The counts.", body = KeysChanged), (status = 412, description = NOT_AS_EXPECTED)),
+)]
+pub async fn change_keys(mut call: Call<Writer>) -> Result<Json<KeysChanged>> {
+    let (add, remove) =
+        call.parse(|app, text| body::parse::<KeyChanges>(text)?.into_sorted(app.limits.batch_keys)).await?;
+    call.charge_more(size_of_val(&*add) + size_of_val(&*remove))?;
+    let ring = call.app.registry.fresh(&call.ring).await?;
+    call.condition()?.check(Some(ring.head))?;
+    let (registry, author) = (call.app.registry.clone(), call.token.author());
+    let [added, removed, total] =
+        call.run_to_the_end(async move { registry.change_keys(&ring, &author, &add, &remove).await }).await??;
+    Ok(Json(KeysChanged { added, removed, total }))
+}
+
+/// List tracked keys
+///
+/// Holders are worked out from the ring, so they cannot go stale. A cursor keeps to the version it started on.
+#[utoipa::path(
+    get, path = "/v1/rings/{ring}/keys", tag = "keys", operation_id = "listKeys", security(("token" = ["read"])),
+    params(KeysQuery),
+    responses(
+        (status = 200, description = "A page of keys.", body = KeyPage),
+        (status = 404, description = NOT_FOUND), (status = 410, description = GONE),
+    ),
+)]
+pub async fn list_keys(call: Call<Reader, KeysQuery>) -> Result<Response> {
+    let query = &call.query;
+    let (page, cursor) = (Page::new(&call.app, "keys", query.limit)?, Cursor::<1>::decode(query.after.as_deref())?);
+    let current = call.app.registry.fresh(&call.ring).await?;
+    let ring = pinned(&call, current, query.version, cursor.as_ref().map(|cursor| cursor.heads[0])).await?;
+    let index_of = |id: &str| {
+        ring.ring.definition().nodes.get_index_of(id).ok_or_else(|| ring::Error::NodeNotFound(id.to_owned()))
+    };
+    let wanted = query.node.as_deref().map(index_of).transpose()?.map(|index| index as NodeIndex);
+
+    let fill = move |[ring]: [&Ring; 1], keys: &[String], page: &mut Page| {
+        let mut holders = ring.holders();
+        keys.iter().zip(ring.positions(keys)).try_for_each(|(key, position)| match holders.list(position) {
+            nodes if wanted.is_none_or(|node| nodes.contains(&node)) => {
+                page.push(key, &TrackedKey { key, nodes: Ids(ring, nodes) })
+            }
+            _ => Ok(()),
+        })
+    };
+    page.scan(&call.app, [ring], cursor, fill).await
+}
+
+/// List the keys that move
+///
+/// The work list of a data migration: every tracked key whose holders differ between two versions.
+#[utoipa::path(
+    get, path = "/v1/rings/{ring}/moves", tag = "keys", operation_id = "listMoves", security(("token" = ["read"])),
+    params(MovesQuery),
+    responses(
+        (status = 200, description = "A page of moves.", body = MovePage),
+        (status = 404, description = NOT_FOUND), (status = 410, description = GONE),
+    ),
+)]
+pub async fn list_moves(call: Call<Reader, MovesQuery>) -> Result<Response> {
+    let query = &call.query;
+    let (page, cursor) = (Page::new(&call.app, "moves", query.limit)?, Cursor::<2>::decode(query.after.as_deref())?);
+    if query.from.is_none() && cursor.is_none() {
+        return Err(Problem::invalid("query: `from` is missing; give the version that the keys move from"));
+    }
+    let current = call.app.registry.fresh(&call.ring).await?;
+    let before = pinned(&call, current.clone(), query.from, cursor.as_ref().map(|cursor| cursor.heads[0])).await?;
+    let after = pinned(&call, current, query.to, cursor.as_ref().map(|cursor| cursor.heads[1])).await?;
+    let fill = |[before, after]: [&Ring; 2], keys: &[String], page: &mut Page| {
+        for_each_move(before, after, keys, |moved| page.push(moved.key, &moved))
+    };
+    page.scan(&call.app, [before, after], cursor, fill).await
+}
+
+pub fn for_each_move<E>(
+    before: &Ring,
+    after: &Ring,
+    keys: &[String],
+    mut take: impl FnMut(Move) -> Result<(), E>,
+) -> Result<(), E> {
+    let (mut old, mut new) = (before.holders(), after.holders());
+    for ((key, was), is) in keys.iter().zip(before.positions(keys)).zip(after.positions(keys)) {
+        let moved = Move { key, from: Ids(before, old.list(was)), to: Ids(after, new.list(is)) };
+        if moved.from != moved.to {
+            take(moved)?;
+        }
+    }
+    Ok(())
+}
+
+/// The version that a cursor started on or, without one, the version asked for.
+async fn pinned<Q>(
+    call: &Call<Reader, Q>,
+    current: Arc<Snapshot>,
+    asked: Option<u64>,
+    pin: Option<Head>,
+) -> Result<Arc<Snapshot>> {
+    let Some(pin) = pin else { return call.rewound(current, asked).await };
+    if let Some(asked) = asked.filter(|&asked| asked != pin.version) {
+        return Err(Problem::invalid(format!("query: the cursor is for version {}, not {asked}", pin.version)));
+    }
+    match call.rewound(current, Some(pin.version)).await {
+        Ok(ring) if ring.head == pin => Ok(ring),
+        Err(problem) if problem.code() != Code::VersionNotFound => Err(problem),
+        _ => {
+            Err(Problem::new(Code::VersionGone, "the cursor's version is not one of this ring's any more; start again"))
+        }
+    }
+}
+
+impl KeyChanges<'_> {
+    fn into_sorted(self, limit: usize) -> Result<(Vec<String>, Vec<String>)> {
+        let sorted = |field, list| {
+            let mut keys = Keys::parse(field, list, limit)?;
+            keys.0.sort_unstable();
+            keys.0.dedup();
+            Ok::<_, Problem>(keys.into_strings())
+        };
+        let (add, remove) = (sorted("add", self.add)?, sorted("remove", self.remove)?);
+        if add.len() + remove.len() > limit {
+            return Err(Problem::over_limit(format!(
+                "add and remove have more than the limit of {limit} keys together"
+            )));
+        }
+        match remove.iter().find(|key| add.binary_search(key).is_ok()) {
+            Some(key) => Err(Problem::invalid(format!("key {} is in both add and remove; keep one", Quoted(key)))),
+            None => Ok((add, remove)),
+        }
+    }
+}
+
+/// An answer that fills as the store's keys are read.
+struct Page {
+    out: Vec<u8>,
+    count: usize,
+    limit: usize,
+    /// A page of very long entries ends early.
+    most_bytes: usize,
+}
+
+enum Stop {
+    /// The page is full, and this key starts the next.
+    Before(String),
+    Failed(Problem),
+}
+
+impl Page {
+    fn new(app: &App, field: &str, limit: Option<u64>) -> Result<Page> {
+        Ok(Page {
+            out: format!("{{\"{field}\":[").into(),
+            count: 0,
+            limit: page_limit(limit)?,
+            most_bytes: app.limits.answer_bytes / 2,
+        })
+    }
+
+    fn push(&mut self, key: &str, entry: &impl Serialize) -> Result<(), Stop> {
+        if self.count == self.limit || self.out.len() > self.most_bytes {
+            return Err(Stop::Before(key.to_owned()));
+        }
+        self.out.extend((self.count > 0).then_some(b','));
+        self.count += 1;
+        answer::append(&mut self.out, entry, 2 * self.most_bytes).map_err(Stop::Failed)
+    }
+
+    /// Reads keys in growing chunks until the page is full, so that paging stays linear however few match.
+    async fn scan<const N: usize>(
+        mut self,
+        app: &Arc<App>,
+        rings: [Arc<Snapshot>; N],
+        cursor: Option<Cursor<N>>,
+        fill: impl Fn([&Ring; N], &[String], &mut Page) -> Result<(), Stop> + Copy + Send + 'static,
+    ) -> Result<Response> {
+        let (mut place, mut wanted) = (cursor.map(|cursor| cursor.place).unwrap_or_default(), self.limit + 1);
+        let mut charge = app.budget.charge(0)?;
+        let next = loop {
+            let asked = wanted.min(CHUNK);
+            let keys = app.registry.keys_from(&rings[0], &place, asked).await?;
+            charge.raise_to(self.out.capacity() + keys.iter().map(String::len).sum::<usize>())?;
+            let more = keys.last().filter(|_| keys.len() == asked).cloned();
+            let (rings, filled) = (rings.clone(), self.count);
+            let is_long = rings.iter().any(|ring| keys.len() * ring.ring.holders().length() > 2048);
+            let work = move |_: &App| {
+                let outcome = fill(rings.each_ref().map(|ring| &ring.ring), &keys, &mut self);
+                Ok((self, outcome))
+            };
+            let outcome;
+            (self, outcome) = app.compute(is_long, work).await?;
+            match (outcome, more) {
+                (Err(Stop::Failed(problem)), _) => return Err(problem),
+                (Err(Stop::Before(key)), _) => break Some(key),
+                (Ok(()), None) => break None,
+                (Ok(()), Some(last)) => place = (last + "\0").into(),
+            }
+            // As many as should fill the page, going by how many of the last ones matched.
+            wanted = (self.limit + 1 - self.count) * asked / (self.count - filled).max(1) + 16;
+        };
+        let next = next.map(|key| Cursor { heads: rings.each_ref().map(|ring| ring.head), place: key.into() }.encode());
+        let end = format!("],\"next\":{},\"version\":{}}}", serde_json::Value::from(next), rings[N - 1].head.version);
+        self.out.extend(end.bytes());
+        drop(charge);
+        app.answer_with(self.out)
+    }
+}

@@ -1,0 +1,335 @@
+//! Lookups of one key.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode};
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{GONE, NO_NODES, NOT_FOUND};
+use crate::http::call::{Call, Reader};
+use crate::http::problem::{Code, Problem, Result};
+use crate::http::query::{self, RawBytes};
+use crate::http::wire::Node;
+use crate::http::{App, MAX_KEY_BYTES, answer};
+use crate::registry::{JsonStrings, Snapshot};
+use crate::ring::{NodeIndex, Quoted};
+
+/// The ends of the paths that [`answer_at_once`] takes.
+pub const DIRECT_ROUTES: [&str; 3] = ["/lookup", "/lookup-list", "/route"];
+/// A longer list is made on a worker.
+const SHORT_LIST: usize = 128;
+
+const KEY_HEADER: HeaderName = HeaderName::from_static("ringway-key");
+
+/// What stands for a node in an answer.
+#[derive(Clone, Copy, Default, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum NodeField {
+    #[default]
+    Id,
+    Address,
+}
+
+impl NodeField {
+    pub fn strings(self, ring: &Snapshot) -> &JsonStrings {
+        match self {
+            NodeField::Id => ring.ids(),
+            NodeField::Address => ring.addresses(),
+        }
+    }
+}
+
+/// Declares a query with the options that every lookup takes. serde cannot both flatten a struct
+/// and refuse unknown fields.
+macro_rules! lookup_query {
+    ($name:ident { $($(#[$attribute:meta])* $field:ident: $outer:ident<$inner:ident>,)* }) => {
+        #[derive(serde::Deserialize, utoipa::IntoParams)]
+        #[serde(deny_unknown_fields)]
+        #[into_params(parameter_in = Query)]
+        pub struct $name {
+            $($(#[$attribute])* $field: $outer<$inner>,)*
+            /// Answer with addresses in place of ids.
+            #[serde(rename = "as")]
+            field: Option<NodeField>,
+            /// Answer as this past version did: where a key used to live.
+            version: Option<u64>,
+            /// Wait up to 2 s for this replica to reach this version, then fail with 503.
+            min_version: Option<u64>,
+        }
+    };
+}
+pub(super) use lookup_query;
+
+lookup_query!(LookupQuery {
+    /// The key, as bytes: `+` is a space and `%FF` is the byte FF. It may be empty.
+    #[param(value_type = String, required = true, example = "user:42")]
+    key: Option<RawBytes>,
+    /// Also give the key as received, its position and the full nodes.
+    detail: Option<bool>,
+});
+
+lookup_query!(ListQuery {
+    /// The key, as bytes: `+` is a space and `%FF` is the byte FF. It may be empty.
+    #[param(value_type = String, required = true, example = "user:42")]
+    key: Option<RawBytes>,
+    /// How many nodes; the ring's `copies` if left out.
+    #[param(minimum = 1, example = 2)]
+    n: Option<u64>,
+    /// Also give the key as received, its position and the full nodes.
+    detail: Option<bool>,
+});
+
+/// The owner of a key.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "documents an answer that is written directly")]
+struct Lookup<'a> {
+    #[schema(example = "cache-a")]
+    node: String,
+    #[schema(example = 7)]
+    version: u64,
+    details: Option<LookupDetails<'a>>,
+}
+
+/// The nodes for a key.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "documents an answer that is written directly")]
+struct LookupList<'a> {
+    /// Distinct nodes, the owner first.
+    #[schema(example = json!(["cache-a", "cache-c"]))]
+    nodes: Vec<String>,
+    #[schema(example = 7)]
+    version: u64,
+    details: Option<LookupDetails<'a>>,
+}
+
+/// How a lookup came to its answer. Present with `detail=true`.
+#[derive(Serialize, ToSchema)]
+struct LookupDetails<'a> {
+    /// The key as received, with U+FFFD for any bytes that are not UTF-8.
+    #[schema(example = "user:42")]
+    key: &'a str,
+    /// Its exact bytes.
+    #[schema(example = "757365723a3432")]
+    key_hex: String,
+    /// Where it falls on the circle.
+    position: u32,
+    nodes: Vec<Node<'a>>,
+}
+
+/// Find the owner of a key
+///
+/// The answer is bit for bit the one that the ring's algorithm gives elsewhere.
+#[utoipa::path(
+    get, path = "/v1/rings/{ring}/lookup", tag = "lookups", operation_id = "lookup", security(("token" = ["read"])),
+    params(LookupQuery),
+    responses(
+        (status = 200, description = "The owner.", body = Lookup),
+        (status = 404, description = NOT_FOUND), (status = 409, description = NO_NODES), (status = 410, description = GONE),
+    ),
+)]
+pub async fn lookup(call: Call<Reader, LookupQuery>) -> Result<Response> {
+    let ring = ring_for(&call, call.query.version, call.query.min_version).await?;
+    call.query.answer(&call.app, &ring)
+}
+
+/// List the nodes for a key
+///
+/// Gives `n` distinct nodes, or all that can answer if they are fewer. The list starts with the key's owner
+/// and is a prefix of every longer one. It takes one node from each zone before a second from any.
+#[utoipa::path(
+    get, path = "/v1/rings/{ring}/lookup-list", tag = "lookups", operation_id = "lookupList", security(("token" = ["read"])),
+    params(ListQuery),
+    responses(
+        (status = 200, description = "The nodes.", body = LookupList),
+        (status = 404, description = NOT_FOUND), (status = 409, description = NO_NODES), (status = 410, description = GONE),
+    ),
+)]
+pub async fn lookup_list(call: Call<Reader, ListQuery>) -> Result<Response> {
+    let ring = ring_for(&call, call.query.version, call.query.min_version).await?;
+    let Call { app, query, .. } = call;
+    app.compute(query.is_long(&ring), move |app| query.answer(app, &ring)).await
+}
+
+/// Route a proxied request
+///
+/// A lookup in headers alone, for a proxy's sub-request such as nginx's `auth_request`.
+#[utoipa::path(
+    get, path = "/v1/rings/{ring}/route", tag = "lookups", operation_id = "route", security(("token" = ["read"])),
+    params(("Ringway-Key" = String, Header, description = "The key, as it is: nothing is decoded.", example = "user:42")),
+    responses(
+        (status = 204, description = "The owner is in the headers.", headers(
+            ("Ringway-Node" = String, description = "Its id."),
+            ("Ringway-Address" = String, description = "Its address."),
+            ("Ringway-Version" = u64, description = "The ring's version."),
+        )),
+        (status = 409, description = NO_NODES),
+    ),
+)]
+pub async fn route(call: Call<Reader>) -> Result<Response> {
+    call.app.registry.read(&call.ring, |ring| answer_in_headers(ring, &call.headers))?
+}
+
+/// The routes above, for the common case in which nothing is wrong and nothing needs waiting for.
+#[inline]
+pub fn answer_at_once<B>(app: &App, request: &Request<B>) -> Option<Response> {
+    if request.method() != Method::GET {
+        return None;
+    }
+    let path = request.uri().path().strip_prefix("/v1/rings/")?;
+    let (name, last) = path.split_at(path.bytes().position(|byte| byte == b'/')?);
+    let route = DIRECT_ROUTES.iter().position(|route| *route == last)?;
+    let started = Instant::now();
+    let name = percent_encoding::percent_decode_str(name).decode_utf8().ok()?;
+    app.admit(&app.tokens.load(), request).ok()?.filter(|token| token.sees(&name))?;
+
+    let query = request.uri().query();
+    let answer = |ring: &Arc<Snapshot>| {
+        let is_ready = |version: Option<u64>, min_version: Option<u64>| {
+            version.is_none_or(|version| version == ring.head.version) && min_version <= Some(ring.head.version)
+        };
+        match last {
+            "/lookup" => {
+                let query: LookupQuery = query::parse(query).ok()?;
+                is_ready(query.version, query.min_version).then(|| query.answer(app, ring))
+            }
+            "/lookup-list" => {
+                let query: ListQuery = query::parse(query).ok()?;
+                (is_ready(query.version, query.min_version) && !query.is_long(ring)).then(|| query.answer(app, ring))
+            }
+            _ => query.is_none().then(|| answer_in_headers(ring, request.headers())),
+        }
+    };
+    let response = app.registry.read(&name, answer).ok()??.ok()?;
+    app.metrics.direct_route(route).record(response.status(), started);
+    Some(response)
+}
+
+impl LookupQuery {
+    #[inline]
+    fn answer(&self, app: &App, ring: &Snapshot) -> Result<Response> {
+        let key = key_in(&self.key)?;
+        let owner = ring.ring.owner(key).ok_or_else(|| no_nodes(ring))?;
+        let mut out = Vec::with_capacity(128);
+        out.extend_from_slice(b"{\"node\":");
+        self.field.unwrap_or_default().strings(ring).append(&[owner], &mut out);
+        finish(app, ring, out, self.detail.unwrap_or_default().then_some((key, &[owner])))
+    }
+}
+
+impl ListQuery {
+    fn is_long(&self, ring: &Snapshot) -> bool {
+        list_length(ring, self.n).is_ok_and(|length| length > SHORT_LIST)
+    }
+
+    #[inline]
+    fn answer(&self, app: &App, ring: &Snapshot) -> Result<Response> {
+        let key = key_in(&self.key)?;
+        let mut lister = ring.ring.lister(list_length(ring, self.n)?);
+        let nodes = lister.list(ring.ring.position(key));
+        let mut out = Vec::with_capacity(96 + nodes.len() * JsonStrings::STRIDE);
+        out.extend_from_slice(b"{\"nodes\":");
+        append_list(&mut out, self.field.unwrap_or_default().strings(ring), nodes);
+        finish(app, ring, out, self.detail.unwrap_or_default().then_some((key, nodes)))
+    }
+}
+
+#[inline]
+fn finish(app: &App, ring: &Snapshot, mut out: Vec<u8>, details_of: Option<(&[u8], &[NodeIndex])>) -> Result<Response> {
+    if let Some((key, nodes)) = details_of {
+        let details = LookupDetails {
+            key: &String::from_utf8_lossy(key),
+            key_hex: hex::encode(key),
+            position: ring.ring.position(key),
+            nodes: nodes.iter().map(|&node| Node::new(ring.ring.node(node))).collect(),
+        };
+        out.extend_from_slice(b"\"details\":");
+        answer::append(&mut out, &details, app.limits.answer_bytes)?;
+        out.push(b',');
+    }
+    close(app, ring, out, 1)
+}
+
+/// Ends an answer for `keys` keys with the version it came from.
+#[inline]
+pub(super) fn close(app: &App, ring: &Snapshot, mut out: Vec<u8>, keys: usize) -> Result<Response> {
+    out.extend_from_slice(b"\"version\":");
+    out.extend_from_slice(itoa::Buffer::new().format(ring.head.version).as_bytes());
+    out.push(b'}');
+    app.answer_with(out).inspect(|_| _ = ring.lookups.fetch_add(keys as u64, Relaxed))
+}
+
+fn answer_in_headers(ring: &Snapshot, headers: &HeaderMap) -> Result<Response> {
+    let mut keys = headers.get_all(KEY_HEADER).iter();
+    let (Some(key), None) = (keys.next(), keys.next()) else {
+        return Err(Problem::invalid("send the key in exactly one Ringway-Key header"));
+    };
+    let node = ring.ring.node(ring.ring.owner(within_limit(key.as_bytes())?).ok_or_else(|| no_nodes(ring))?);
+    // No id or address holds a control character, so each is a valid header.
+    let value = |text: &str| {
+        HeaderValue::from_bytes(text.as_bytes()).map_err(|error| Problem::new(Code::Internal, error.to_string()))
+    };
+    let headers = [
+        (const { HeaderName::from_static("ringway-node") }, value(&node.id)?),
+        (const { HeaderName::from_static("ringway-address") }, value(node.address())?),
+        (const { HeaderName::from_static("ringway-version") }, ring.head.version.into()),
+    ];
+    ring.lookups.fetch_add(1, Relaxed);
+    Ok((StatusCode::NO_CONTENT, headers).into_response())
+}
+
+/// The version of the ring that a lookup's options ask for.
+pub(super) async fn ring_for<Q>(
+    call: &Call<Reader, Q>,
+    version: Option<u64>,
+    min_version: Option<u64>,
+) -> Result<Arc<Snapshot>> {
+    match min_version {
+        Some(least) => call.rewound(call.app.registry.at_least(&call.ring, least).await?, version).await,
+        None => call.ring_at(version).await,
+    }
+}
+
+/// How many nodes a list for `n` holds: at least one.
+pub(super) fn list_length(ring: &Snapshot, n: Option<u64>) -> Result<usize> {
+    match (n.unwrap_or(ring.ring.definition().copies.into()), ring.ring.answering_count()) {
+        (0, _) => Err(Problem::invalid("n must be at least 1, not 0")),
+        (_, 0) => Err(no_nodes(ring)),
+        (n, most) => Ok(n.min(most as u64) as usize),
+    }
+}
+
+/// Appends a JSON list and a comma.
+#[inline]
+pub(super) fn append_list(out: &mut Vec<u8>, strings: &JsonStrings, nodes: &[NodeIndex]) {
+    out.push(b'[');
+    strings.append(nodes, out);
+    end_list(out);
+}
+
+#[inline]
+pub(super) fn end_list(out: &mut Vec<u8>) {
+    out.pop_if(|last| *last == b',');
+    out.extend_from_slice(b"],");
+}
+
+pub(super) fn no_nodes(ring: &Snapshot) -> Problem {
+    let detail = format!("ring {} has no node that is up and has weight; add one, or mark one up", Quoted(&ring.name));
+    Problem::new(Code::NoNodes, detail)
+}
+
+#[inline]
+fn key_in(parameter: &Option<RawBytes>) -> Result<&[u8]> {
+    within_limit(&parameter.as_ref().ok_or_else(|| Problem::invalid("query: `key` is missing; add ?key=user:42"))?.0)
+}
+
+#[inline]
+fn within_limit(key: &[u8]) -> Result<&[u8]> {
+    match key.len() {
+        0..=MAX_KEY_BYTES => Ok(key),
+        length => Err(Problem::over_limit(format!("the key is {length} bytes; the limit is {MAX_KEY_BYTES}"))),
+    }
+}

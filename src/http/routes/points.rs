@@ -1,0 +1,121 @@
+use axum::response::Response;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{GONE, IfNoneMatch, NOT_FOUND, VersionQuery, is_large};
+use crate::http::call::{Call, Reader};
+use crate::http::problem::Result;
+use crate::http::{answer, etag};
+use crate::registry::Snapshot;
+use crate::ring::KeyHash;
+
+/// A ring's circle, with all that a client needs to answer lookups by itself.
+#[derive(Serialize, ToSchema)]
+struct Points<'a> {
+    #[schema(example = 7)]
+    version: u64,
+    /// The function from a key to its position: `md5-le`, `md5-be`, `crc32`, `djbx33a`, `djbx33a-php64`,
+    /// `twemproxy-md5` or `twemproxy-fnv1a`.
+    #[schema(example = "md5-le")]
+    key_hash: &'static str,
+    /// Positions lie below 2 to this power.
+    #[schema(example = 32)]
+    bits: u32,
+    /// If present, the two characters that enclose the part of a key to hash.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hash_tag: Option<String>,
+    /// A key starts at the first point that is `>=` its position, or `>` it, as given here.
+    #[schema(example = ">=")]
+    comparison: &'static str,
+    /// How many nodes hold a key.
+    copies: u32,
+    /// How to use this export, in words.
+    rule: String,
+    /// What `owners` points into.
+    nodes: Vec<PointOwner<'a>>,
+    /// The points of the nodes that are up, ascending: little-endian unsigned 32-bit integers, in base64.
+    positions: &'a str,
+    /// For each point, an index into `nodes`: little-endian unsigned 16-bit integers, in base64.
+    owners: &'a str,
+}
+
+/// A node, as far as routing needs it.
+#[derive(Serialize, ToSchema)]
+struct PointOwner<'a> {
+    id: &'a str,
+    address: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    zone: Option<&'a str>,
+}
+
+/// Export the circle
+///
+/// Lets a client route in-process, and keep routing while ringway is away. Fetch it again when `watch` shows a
+/// new version, or poll it with `If-None-Match`.
+#[utoipa::path(
+    get, path = "/v1/rings/{ring}/points", tag = "lookups", operation_id = "getPoints", security(("token" = ["read"])),
+    params(VersionQuery, IfNoneMatch),
+    responses(
+        (status = 200, description = "The circle.", body = Points, headers(("ETag" = String))),
+        (status = 304, description = "The ring is still as `If-None-Match` says."),
+        (status = 404, description = NOT_FOUND), (status = 410, description = GONE),
+    ),
+)]
+pub async fn get_points(call: Call<Reader, VersionQuery>) -> Result<Response> {
+    let ring = call.ring_at(call.query.version).await?;
+    if let Some(response) = etag::not_modified(&call.headers, ring.head) {
+        return Ok(response);
+    }
+    call.app.compute(is_large(&ring), move |app| Ok(etag::with_etag(app.answer_with(export(&ring)?)?, ring.head))).await
+}
+
+fn export(snapshot: &Snapshot) -> Result<Vec<u8>> {
+    let (definition, circle, key_hash) = (snapshot.ring.definition(), snapshot.ring.circle(), snapshot.ring.key_hash());
+    let comparison = if circle.skips_exact_hit() { ">" } else { ">=" };
+    let owners = definition.nodes.values().map(|node| PointOwner {
+        id: &node.id,
+        address: node.address(),
+        zone: node.zone.as_deref(),
+    });
+    let positions: Vec<[u8; 4]> = circle.positions().iter().map(|position| position.to_le_bytes()).collect();
+    let indexes: Vec<[u8; 2]> = circle.owners().iter().map(|owner| owner.to_le_bytes()).collect();
+    let points = Points {
+        version: snapshot.head.version,
+        key_hash: key_hash.name(),
+        bits: key_hash.bits(),
+        hash_tag: definition.placement.hash_tag.map(|tag| tag.to_string()),
+        comparison,
+        copies: definition.copies,
+        rule: rule(key_hash, comparison),
+        nodes: owners.collect(),
+        positions: &BASE64_STANDARD.encode(positions.as_flattened()),
+        owners: &BASE64_STANDARD.encode(indexes.as_flattened()),
+    };
+    let mut out = Vec::with_capacity(points.positions.len() + points.owners.len() + 64 * points.nodes.len() + 2048);
+    // The limits on a ring already bound this, and any ring that exists can be exported.
+    answer::append(&mut out, &points, usize::MAX).map(|()| out)
+}
+
+fn rule(key_hash: KeyHash, comparison: &str) -> String {
+    let position = match key_hash {
+        KeyHash::Md5 => "the first 4 bytes of its MD5 digest, little-endian",
+        KeyHash::Md5BigEndian => "the first 4 bytes of its MD5 digest, big-endian",
+        KeyHash::Crc32 => "its CRC-32, as in zlib",
+        KeyHash::Djbx33a => "the low 31 bits of h = 33h + c, from h = 0, over the lowercase hex text of its MD5 digest",
+        KeyHash::Djbx33aPhp64 => {
+            "the low 31 bits of h = (h << 5) + h + c, from h = 0, over the lowercase hex text of its MD5 digest, \
+             in the arithmetic of 64-bit PHP, where a sum that overflows becomes a double"
+        }
+        KeyHash::TwemproxyMd5 => "0 if it is empty, else the first 4 bytes of its MD5 digest, little-endian",
+        KeyHash::TwemproxyFnv => {
+            "0 if it is empty, else h = (h xor c) * 0x1B3 modulo 2^32, from h = 0x84222325, over its bytes sign-extended"
+        }
+    };
+    format!(
+        "With a hash_tag, if a key has text between its first open character and the next close character, use only that text. \
+         A key's position is {position}. Find the first i with positions[i] {comparison} that position, or 0 if there is none: \
+         the owner is nodes[owners[i]]. For a list, go on upward from i, wrapping, and keep each node once. \
+         Then sort those, stably, by how many nodes of the same zone came before; nodes with no zone share one."
+    )
+}
