@@ -1,3 +1,9 @@
+//! Consistent hashing as a service. The REST API is the product; this library is its inside, and
+//! makes no promise of stability. `docs/architecture.md` is the map.
+
+pub mod cli;
+pub mod http;
 pub mod registry;
 pub mod ring;
+pub mod server;
 pub mod store;

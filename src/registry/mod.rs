@@ -133,6 +133,10 @@ impl Registry {
         self.published.list()
     }
 
+    pub fn ring_count(&self) -> usize {
+        self.published.usage().rings
+    }
+
     pub fn is_loaded(&self) -> bool {
         self.published.is_loaded()
     }
@@ -147,7 +151,7 @@ impl Registry {
             staleness: self.synced_at.lock().elapsed(),
             store_failures: self.store.failures(),
             queued_writes: self.lanes.lock().queued_writes(),
-            ring_memory: self.published.usage().memory,
+            memory_used: self.published.usage().memory as f64 / self.config.limits.memory as f64,
         }
     }
 
@@ -157,7 +161,7 @@ impl Registry {
     }
 
     /// Up to `limit` of a ring's tracked keys from `first` on, in byte order.
-    pub async fn keys_from(&self, ring: &Snapshot, first: &[u8], limit: usize) -> Result<Vec<Vec<u8>>> {
+    pub async fn keys_from(&self, ring: &Snapshot, first: &[u8], limit: usize) -> Result<Vec<String>> {
         Ok(self.store.keys_from(ring.head.ring_id, first, limit).await?)
     }
 
@@ -196,5 +200,6 @@ pub struct Vitals {
     pub staleness: Duration,
     pub store_failures: u64,
     pub queued_writes: usize,
-    pub ring_memory: u64,
+    /// The part of the memory budget that the rings take.
+    pub memory_used: f64,
 }

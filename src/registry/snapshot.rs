@@ -1,8 +1,7 @@
+use std::any::Any;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
-
-use bytes::Bytes;
 
 use crate::ring::{Definition, NodeIndex, Ring};
 use crate::store::{Head, Record, Unreadable};
@@ -16,8 +15,7 @@ pub struct Snapshot {
     pub build_time: Duration,
     /// Keys looked up in this ring. Its versions share the count.
     pub lookups: Arc<AtomicU64>,
-    /// The ring as clients see it, made by the first who asks and shared by all.
-    pub rendered: OnceLock<Bytes>,
+    memo: OnceLock<Box<dyn Any + Send + Sync>>,
     pub(super) memory: u64,
     ids: JsonStrings,
     /// `None` when every address is the id.
@@ -41,7 +39,7 @@ impl Snapshot {
             ring,
             build_time: started.elapsed(),
             lookups,
-            rendered: OnceLock::new(),
+            memo: OnceLock::new(),
             memory,
             ids,
             addresses,
@@ -54,6 +52,11 @@ impl Snapshot {
         related: Option<&Snapshot>,
     ) -> Result<Arc<Snapshot>, Unreadable> {
         Ok(Arc::new(Snapshot::build(name, record.head, record.decode()?, related)))
+    }
+
+    /// A place for callers to share what they derive from this version. It holds one type: the first asked for.
+    pub fn memo<T: Any + Default + Send + Sync>(&self) -> Option<&T> {
+        self.memo.get_or_init(|| Box::new(T::default())).downcast_ref()
     }
 
     pub fn ids(&self) -> &JsonStrings {
@@ -72,6 +75,7 @@ pub struct JsonStrings {
     text: Vec<u8>,
     /// Where each starts, and its length.
     spans: Vec<(u32, u32)>,
+    length_range: (usize, usize),
 }
 
 impl JsonStrings {
@@ -87,14 +91,21 @@ impl JsonStrings {
             text.push(b',');
             (start as u32, (text.len() - start) as u32)
         };
-        let spans = strings.map(append).collect();
+        let spans: Vec<_> = strings.map(append).collect();
+        let lengths = || spans.iter().map(|&(_, length)| length as usize);
+        let length_range = (lengths().min().unwrap_or(0), lengths().max().unwrap_or(0));
         text.extend([0; Self::STRIDE]);
-        JsonStrings { text, spans }
+        JsonStrings { text, spans, length_range }
     }
 
     /// How many bytes [`JsonStrings::append`] adds for these nodes.
     pub fn length(&self, nodes: &[NodeIndex]) -> usize {
         nodes.iter().map(|&node| self.spans[usize::from(node)].1 as usize).sum()
+    }
+
+    /// The least and the most that [`JsonStrings::append`] adds for one node.
+    pub fn length_range(&self) -> (usize, usize) {
+        self.length_range
     }
 
     /// Appends each node's string and a comma. It is fastest with [`Self::STRIDE`] bytes of capacity to spare.

@@ -15,7 +15,13 @@ const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(2);
 /// A signal for each name that someone watches. It carries no value, so no backlog can form:
 /// whoever wakes reads the ring as it is then.
 #[derive(Default)]
-pub struct Signals(Mutex<HashMap<Arc<str>, (watch::Sender<()>, usize)>>);
+pub struct Signals(Mutex<HashMap<Arc<str>, Signal>>);
+
+#[derive(Default)]
+struct Signal {
+    sender: watch::Sender<()>,
+    watchers: usize,
+}
 
 /// A subscription to one name, across deletions and re-creations.
 pub struct Watch {
@@ -41,7 +47,7 @@ impl Drop for Watch {
     fn drop(&mut self) {
         let mut signals = self.registry.signals.0.lock();
         match signals.get_mut(&self.name) {
-            Some((_, watchers @ 2..)) => *watchers -= 1,
+            Some(signal) if signal.watchers > 1 => signal.watchers -= 1,
             _ => drop(signals.remove(&self.name)),
         }
     }
@@ -51,7 +57,7 @@ impl Registry {
     pub fn watch(self: &Arc<Self>, name: &str) -> Watch {
         let name: Arc<str> = name.into();
         let mut signals = self.signals.0.lock();
-        let (sender, watchers) = signals.entry(name.clone()).or_default();
+        let Signal { sender, watchers } = signals.entry(name.clone()).or_default();
         *watchers += 1;
         Watch { registry: self.clone(), name, signal: sender.subscribe() }
     }
@@ -82,7 +88,7 @@ impl Registry {
     /// Only a ring's lane calls this, so versions are published in the order they were read or written.
     pub(super) fn publish(&self, name: &Arc<str>, entry: Option<Entry>) {
         self.published.replace([(name.clone(), entry)]);
-        let sender = self.signals.0.lock().get(name).map(|(sender, _)| sender.clone());
+        let sender = self.signals.0.lock().get(name).map(|signal| signal.sender.clone());
         if let Some(sender) = sender {
             sender.send_replace(());
         }

@@ -5,7 +5,7 @@ use super::error::{Error, Quoted, require};
 /// The most nodes that a [`super::NodeIndex`] can tell apart.
 pub const MAX_NODES: usize = super::NOBODY as usize;
 pub(super) const MAX_TEXT_BYTES: usize = 255;
-pub(super) const MAX_META_BYTES: usize = 1024;
+pub const MAX_META_BYTES: usize = 1024;
 
 /// How large a change may make one ring.
 #[derive(Clone, Copy, Debug)]

@@ -28,7 +28,7 @@ pub use diff::{Balance, Diff, Share, Transfer};
 pub use error::{Error, Quoted};
 pub use expiry::Silences;
 pub use hash::{HashName, HashTag, KeyHash};
-pub use limits::{Limits, MAX_NODES, check_ring_name};
+pub use limits::{Limits, MAX_META_BYTES, MAX_NODES, check_ring_name};
 pub use node::{Node, NodeFields, NodeSpec, State};
 pub use placement::{Placement, Settings};
 pub use walk::Lister;

@@ -31,6 +31,18 @@ pub enum State {
     Expired,
 }
 
+impl State {
+    pub const ALL: [State; 3] = [State::Up, State::Down, State::Expired];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            State::Up => "up",
+            State::Down => "down",
+            State::Expired => "expired",
+        }
+    }
+}
+
 /// A node as a caller describes it.
 #[derive(Clone, Debug)]
 pub struct NodeSpec {

@@ -1,6 +1,7 @@
 //! The keys that a ring remembers. Their holders are derived from the ring and never stored.
 
-use sqlx::AssertSqlSafe;
+use sqlx::any::AnyRow;
+use sqlx::{AssertSqlSafe, Row};
 
 use super::{Error, ROWS_PER_STATEMENT, Result, Store, Transaction, placeholders};
 
@@ -77,8 +78,10 @@ impl Store {
     }
 
     /// Up to `limit` keys from `first` on, in byte order.
-    pub async fn keys_from(&self, ring_id: i64, first: &[u8], limit: usize) -> Result<Vec<Vec<u8>>> {
+    pub async fn keys_from(&self, ring_id: i64, first: &[u8], limit: usize) -> Result<Vec<String>> {
         let sql = "SELECT key FROM tracked_keys WHERE ring_id = $1 AND key >= $2 ORDER BY key LIMIT $3";
-        self.step(sqlx::query_scalar(sql).bind(ring_id).bind(first).bind(limit as i64).fetch_all(&self.readers)).await
+        let text = |row: AnyRow| String::from_utf8(row.try_get(0)?).map_err(|error| sqlx::Error::Decode(error.into()));
+        self.step(sqlx::query(sql).bind(ring_id).bind(first).bind(limit as i64).try_map(text).fetch_all(&self.readers))
+            .await
     }
 }

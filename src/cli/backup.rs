@@ -1,0 +1,61 @@
+//! `ringway backup` and `ringway restore`, which go to the store itself and not through a server.
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use clap::Args;
+
+use super::options::StoreOptions;
+use crate::store::{Backed, Store};
+
+#[derive(Args)]
+pub struct BackupOptions {
+    /// The backup file; - for standard output or input
+    file: PathBuf,
+    #[command(flatten)]
+    store: StoreOptions,
+}
+
+#[tokio::main(flavor = "current_thread")]
+pub async fn backup(BackupOptions { file, store }: &BackupOptions) -> anyhow::Result<()> {
+    let (location, shown) = (store.location()?, file.display());
+    if file == "-" {
+        return report("Saved", Store::backup(location, BufWriter::new(io::stdout())).await?);
+    }
+    ensure!(may_replace(file), "{shown} exists and is not a ringway backup; choose another name");
+    // An earlier backup stays whole until this one is.
+    let path = std::path::absolute(file)?;
+    let folder = path.parent().unwrap_or(&path);
+    let draft = tempfile::NamedTempFile::new_in(folder).with_context(|| format!("cannot write {shown}"))?;
+    let backed = Store::backup(location, BufWriter::new(draft.as_file())).await?;
+    draft.as_file().sync_all()?;
+    draft.persist(file).with_context(|| format!("cannot write {shown}"))?;
+    if cfg!(unix) {
+        File::open(folder)?.sync_all()?;
+    }
+    report("Saved", backed)
+}
+
+#[tokio::main(flavor = "current_thread")]
+pub async fn restore(BackupOptions { file, store }: &BackupOptions) -> anyhow::Result<()> {
+    let input: Box<dyn Read> = match file == "-" {
+        true => Box::new(io::stdin()),
+        false => Box::new(File::open(file).with_context(|| format!("cannot read {}", file.display()))?),
+    };
+    let restored = Store::restore(store.location()?, BufReader::new(super::text::decoded(input))).await;
+    report("Restored", restored.context("nothing was restored")?)
+}
+
+fn may_replace(file: &Path) -> bool {
+    let mut start = Vec::new();
+    let is_backup = |existing: File| {
+        existing.take(Backed::MAGIC.len() as u64).read_to_end(&mut start).is_ok() && Backed::MAGIC.starts_with(&start)
+    };
+    !file.exists() || (file.is_file() && File::open(file).is_ok_and(is_backup))
+}
+
+fn report(verb: &str, Backed { rings, versions, keys }: Backed) -> anyhow::Result<()> {
+    Ok(writeln!(io::stderr(), "{verb}. Rings: {rings}, versions: {versions}, tracked keys: {keys}.")?)
+}

@@ -1,0 +1,108 @@
+//! One connection, in HTTP/1.1 or HTTP/2, with or without TLS.
+
+use std::convert::Infallible;
+use std::future::{Ready, ready};
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::http::{HeaderValue, Request, Version, header};
+use axum::response::Response;
+use futures_util::future::{BoxFuture, Either};
+use hyper::body::Incoming;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio_util::sync::CancellationToken;
+use tower_service::Service as _;
+
+use super::Server;
+use super::activity::Activity;
+use super::socket::Socket;
+use crate::http::Api;
+
+/// Bounds a request's head, and what one connection buffers in each direction.
+const BUFFER_BYTES: usize = 64 << 10;
+const OVERFLOW_TIMEOUT: Duration = Duration::from_secs(2);
+
+type Error = Box<dyn std::error::Error + Send + Sync>;
+
+pub async fn serve(server: &Arc<Server>, stream: TcpStream, is_overflow: bool, closing: CancellationToken) {
+    let activity = Arc::new(Activity::default());
+    let service = Service { server: server.clone(), activity: activity.clone(), is_overflow };
+    let conversation = async {
+        let socket = Socket::new(stream, activity.clone())?;
+        match &server.tls {
+            // Boxed, so that plain connections do not carry room for TLS.
+            Some(tls) => {
+                Box::pin(async { converse(tls.acceptor().accept(socket).await?, service, closing).await }).await
+            }
+            None => converse(socket, service, closing).await,
+        }
+    };
+    let overdue =
+        async { if is_overflow { tokio::time::sleep(OVERFLOW_TIMEOUT).await } else { activity.stalled().await } };
+    tokio::select! {
+        biased;
+        ended = conversation => ended.unwrap_or_else(|error| tracing::debug!(%error, "a connection failed")),
+        () = overdue => tracing::debug!("a connection timed out"),
+    }
+}
+
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    service: Service,
+    closing: CancellationToken,
+) -> Result<(), Error> {
+    let mut builder = auto::Builder::new(TokioExecutor::new());
+    builder.http1().max_buf_size(BUFFER_BYTES);
+    builder.http2().max_send_buf_size(BUFFER_BYTES).max_header_list_size(BUFFER_BYTES as u32);
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+    tokio::select! {
+        biased;
+        ended = &mut connection => return ended,
+        () = closing.cancelled() => connection.as_mut().graceful_shutdown(),
+    }
+    connection.await
+}
+
+struct Service {
+    server: Arc<Server>,
+    activity: Arc<Activity>,
+    is_overflow: bool,
+}
+
+type Answer = Result<Response, Infallible>;
+
+impl hyper::service::Service<Request<Incoming>> for Service {
+    type Response = Response;
+    type Error = Infallible;
+    type Future = Either<Ready<Answer>, BoxFuture<'static, Answer>>;
+
+    fn call(&self, request: Request<Incoming>) -> Self::Future {
+        let multiplexed = request.version() == Version::HTTP_2;
+        self.activity.note_request(multiplexed);
+        let at_once = match self.is_overflow {
+            false => self.server.api.answer_at_once(&request),
+            // A full server is alive, and must not be restarted for it.
+            true if request.uri().path() == "/healthz" => None,
+            true => Some(Api::too_many_connections(self.server.max_connections)),
+        };
+        let closes = self.is_overflow && !multiplexed;
+        let finish = move |mut response: Response| {
+            if closes {
+                response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+            }
+            response
+        };
+        if let Some(response) = at_once {
+            return Either::Left(ready(Ok(finish(response))));
+        }
+        let (handling, routed) = (self.activity.handling(), self.server.api.router().call(request));
+        Either::Right(Box::pin(async move {
+            let _handling = handling;
+            routed.await.map(finish)
+        }))
+    }
+}
