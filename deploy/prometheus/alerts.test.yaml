@@ -1,0 +1,128 @@
+# promtool test rules alerts.test.yaml
+# In each case, instance or ring `a` must raise the alert and the others must not.
+rule_files: [alerts.yaml]
+
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="ringway", instance="a"}', values: 0x10}
+      - {series: 'up{job="ringway", instance="restarted"}', values: 1x8 0 0}
+      - {series: 'up{job="other", instance="c"}', values: 0x10}
+    alert_rule_test:
+      - alertname: RingwayDown
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: ringway, instance: a}
+            exp_annotations: {summary: "a is down, or refuses the token that Prometheus sends."}
+      - {alertname: RingwayMissing, eval_time: 10m}
+      - alertname: RingwayMissing
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: ringway}
+            exp_annotations: {summary: Prometheus finds no ringway to scrape.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'ringway_ready{instance="a"}', values: 0x20}
+      - {series: 'ringway_ready{instance="draining"}', values: 1x19 0}
+      - {series: 'ringway_staleness_seconds{instance="a"}', values: 0+60x20}
+      - {series: 'ringway_staleness_seconds{instance="b"}', values: 0.5x20}
+      - {series: 'ringway_store_errors_total{instance="a"}', values: 0+1x20}
+      - {series: 'ringway_store_errors_total{instance="once"}', values: 0x16 9x3}
+      - {series: 'ringway_memory_budget_used_ratio{instance="a"}', values: 0.95x20}
+      - {series: 'ringway_memory_budget_used_ratio{instance="b"}', values: 0.85x20}
+    alert_rule_test:
+      - alertname: RingwayNotReady
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: a has not loaded its rings. Check that it can reach the database.}
+      - alertname: RingwayStale
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: "a has lost touch with the store, and may be answering from old rings."}
+      - alertname: RingwayStoreErrors
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: a keeps getting errors from the store. Check its log and the disk.}
+      - alertname: RingwayMemoryBudget
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: Rings take 95% of --memory-budget-mib on a.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'ringway_ring_version{instance="a", ring="r"}', values: 7x20}
+      - {series: 'ringway_ring_version{instance="b", ring="r"}', values: 7+10x20}
+      - {series: 'ringway_ring_version{instance="scraped-earlier", ring="r"}', values: 2+10x20}
+      - {series: 'ringway_ring_version{instance="b", ring="restored"}', values: 90x16 5x3}
+    alert_rule_test:
+      - alertname: RingwayReplicaBehind
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, ring: r}
+            exp_annotations: {summary: a serves an old version of ring r.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'ringway_http_requests_total{instance="a", route="/v1/rings", status="200"}', values: 0+90x20}
+      - {series: 'ringway_http_requests_total{instance="a", route="/v1/rings", status="429"}', values: 0+5x20}
+      - {series: 'ringway_http_requests_total{instance="a", route="/v1/rings", status="503"}', values: 0+5x20}
+      - {series: 'ringway_http_requests_total{instance="b", route="/v1/rings", status="404"}', values: 0+999x20}
+      - {series: 'ringway_http_requests_total{instance="b", route="/v1/rings", status="503"}', values: 0+1x20}
+      - {series: 'ringway_http_requests_total{instance="b", route="/readyz", status="503"}', values: 0+99x20}
+    alert_rule_test:
+      - alertname: RingwayServerErrors
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: a fails 5% of API requests.}
+      - alertname: RingwayShedding
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: a turns away writes or watches. See --max-queued-writes and --max-watchers.}
+
+  - interval: 1m
+    input_series:
+      - series: 'ringway_http_request_duration_seconds_bucket{instance="a", method="GET", route="/v1/rings/{ring}/lookup", le="0.025"}'
+        values: 0+95x20
+      - series: 'ringway_http_request_duration_seconds_bucket{instance="a", method="GET", route="/v1/rings/{ring}/lookup", le="0.1"}'
+        values: 0+100x20
+      - series: 'ringway_http_request_duration_seconds_bucket{instance="a", method="GET", route="/v1/rings/{ring}/lookup", le="+Inf"}'
+        values: 0+100x20
+      - series: 'ringway_http_request_duration_seconds_bucket{instance="batches", method="POST", route="/v1/rings/{ring}/lookup", le="0.1"}'
+        values: 0x20
+      - series: 'ringway_http_request_duration_seconds_bucket{instance="batches", method="POST", route="/v1/rings/{ring}/lookup", le="+Inf"}'
+        values: 0+100x20
+    alert_rule_test:
+      - alertname: RingwaySlowLookups
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: a takes over 25 ms for more than 1% of single lookups.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'ringway_ring_nodes{instance="x", ring="a", state="up"}', values: 0x20}
+      - {series: 'ringway_ring_nodes{instance="x", ring="a", state="expired"}', values: 2x20}
+      - {series: 'ringway_ring_nodes{instance="y", ring="a", state="up"}', values: 0x20}
+      - {series: 'ringway_ring_nodes{instance="y", ring="a", state="expired"}', values: 2x20}
+      - {series: 'ringway_ring_nodes{instance="x", ring="empty", state="up"}', values: 0x20}
+      - {series: 'ringway_ring_nodes{instance="x", ring="empty", state="expired"}', values: 0x20}
+      - {series: 'ringway_ring_nodes{instance="x", ring="maintained", state="up"}', values: 1x20}
+      - {series: 'ringway_ring_nodes{instance="x", ring="maintained", state="down"}', values: 3x20}
+    alert_rule_test:
+      - alertname: RingwayNoNodeUp
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, ring: a}
+            exp_annotations: {summary: "No node of ring a is up, so its lookups fail."}
+      - alertname: RingwayNodesExpired
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, ring: a}
+            exp_annotations: {summary: Heartbeats have stopped from 2 of the nodes of ring a.}

@@ -1,0 +1,98 @@
+# The first two rules expect the scrape job to be named ringway.
+groups:
+  - name: ringway
+    rules:
+      - alert: RingwayDown
+        expr: up{job="ringway"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is down, or refuses the token that Prometheus sends."
+
+      - alert: RingwayMissing
+        expr: absent(up{job="ringway"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus finds no ringway to scrape.
+
+      - alert: RingwayNotReady
+        expr: ringway_ready == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has not loaded its rings. Check that it can reach the database."
+
+      - alert: RingwayStale
+        expr: ringway_staleness_seconds > 30
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has lost touch with the store, and may be answering from old rings."
+
+      - alert: RingwayStoreErrors
+        expr: rate(ringway_store_errors_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps getting errors from the store. Check its log and the disk."
+
+      # Replicas are scraped at different moments, so each is compared with the others' past.
+      - alert: RingwayReplicaBehind
+        expr: |
+          ringway_ring_version < ignoring (instance, pod) group_left
+            max without (instance, pod) (ringway_ring_version offset 2m)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} serves an old version of ring {{ $labels.ring }}."
+
+      - alert: RingwayServerErrors
+        expr: |
+          sum without (method, route, status) (rate(ringway_http_requests_total{route=~"/v1/.*", status=~"5.."}[5m]))
+            / sum without (method, route, status) (rate(ringway_http_requests_total{route=~"/v1/.*"}[5m])) > 0.01
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} fails {{ $value | humanizePercentage }} of API requests."
+
+      - alert: RingwayShedding
+        expr: sum without (method, route, status) (rate(ringway_http_requests_total{status="429"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} turns away writes or watches. See --max-queued-writes and --max-watchers."
+
+      - alert: RingwaySlowLookups
+        expr: |
+          histogram_quantile(0.99, sum without (method, route) (
+            rate(ringway_http_request_duration_seconds_bucket{method="GET", route=~".*/lookup(-list)?"}[5m])
+          )) > 0.025
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} takes over 25 ms for more than 1% of single lookups."
+
+      - alert: RingwayMemoryBudget
+        expr: ringway_memory_budget_used_ratio > 0.9
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Rings take {{ $value | humanizePercentage }} of --memory-budget-mib on {{ $labels.instance }}."
+
+      # A ring that is simply empty is left out: somebody is still setting it up.
+      - alert: RingwayNoNodeUp
+        expr: |
+          max without (instance, pod, state) (ringway_ring_nodes{state="up"}) == 0
+            and max without (instance, pod, state) (ringway_ring_nodes) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "No node of ring {{ $labels.ring }} is up, so its lookups fail."
+
+      - alert: RingwayNodesExpired
+        expr: max without (instance, pod, state) (ringway_ring_nodes{state="expired"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Heartbeats have stopped from {{ $value }} of the nodes of ring {{ $labels.ring }}."
