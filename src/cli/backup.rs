@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use clap::Args;
 
 use super::options::StoreOptions;
@@ -22,7 +22,9 @@ pub struct BackupOptions {
 pub async fn backup(BackupOptions { file, store }: &BackupOptions) -> anyhow::Result<()> {
     let (location, shown) = (store.location()?, file.display());
     if file == "-" {
-        return report("Saved", Store::backup(location, BufWriter::new(io::stdout())).await?);
+        // Made into text, so that a reader that stops early is a failure here.
+        let saved = Store::backup(location, BufWriter::new(io::stdout())).await;
+        return report("Saved", saved.map_err(|error| anyhow!("the backup is incomplete: {error:#}"))?);
     }
     ensure!(may_replace(file), "{shown} exists and is not a ringway backup; choose another name");
     // An earlier backup stays whole until this one is.

@@ -1,48 +1,102 @@
 //! The command line.
 
 mod backup;
+mod client;
 mod health;
 mod options;
 mod serve;
 mod signals;
 mod text;
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use client::{Client, Refusal, apply, lookup, nodes, rings, watch};
+
+const EXIT_CODES: &str = "Exit codes: 0 done, 1 other failure, 2 bad usage, 3 not found, 4 refused by the server, \
+    5 token missing or too weak, 6 server unreachable or busy.";
 
 #[derive(Parser)]
-#[command(name = "ringway", version, about)]
+#[command(name = "ringway", version, about, after_help = EXIT_CODES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten, next_help_heading = "Calling a server")]
+    client: client::ClientOptions,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Run the service
     Serve(Box<options::ServeOptions>),
+    /// Create, inspect, roll back and delete rings
+    #[command(subcommand)]
+    Ring(rings::RingCommand),
+    /// Add, change and remove nodes, and see what that moves
+    #[command(subcommand)]
+    Node(nodes::NodeCommand),
+    /// Make rings match a file, and see what that moves
+    Apply(apply::ApplyOptions),
+    /// Find the nodes for keys
+    Lookup(lookup::LookupOptions),
+    /// Print each change to a ring as it happens
+    Watch { ring: String },
     /// Write a store to a file. Servers may keep running
     Backup(backup::BackupOptions),
     /// Fill an empty store from a backup
     Restore(backup::BackupOptions),
     /// Exit with 0 if the server on this machine is ready
     Health(health::HealthOptions),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn run() -> ExitCode {
-    let outcome = match Cli::parse().command {
-        Command::Serve(options) => serve::run(&options),
-        Command::Backup(options) => backup::backup(&options),
-        Command::Restore(options) => backup::restore(&options),
-        Command::Health(options) => health::check(&options),
-    };
-    outcome.map_or_else(
-        |error| {
-            _ = writeln!(std::io::stderr(), "error: {error:#}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    let Err(error) = Cli::parse().run() else { return ExitCode::SUCCESS };
+    // The reader has had enough, as `head` does.
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    _ = writeln!(io::stderr(), "error: {}", client::printable(&format!("{error:#}")));
+    ExitCode::from(error.downcast_ref().map_or(1, Refusal::exit_code))
+}
+
+impl Cli {
+    fn run(&self) -> anyhow::Result<()> {
+        let client = || Client::new(&self.client);
+        match &self.command {
+            Command::Serve(options) => serve::run(options),
+            Command::Ring(command) => rings::run(&client()?, command),
+            Command::Node(command) => nodes::run(&client()?, command),
+            Command::Apply(options) => apply::run(&client()?, options),
+            Command::Lookup(options) => lookup::run(&client()?, options),
+            Command::Watch { ring } => watch::run(&client()?, ring),
+            Command::Backup(options) => backup::backup(options),
+            Command::Restore(options) => backup::restore(options),
+            Command::Health(options) => health::check(options),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(*shell, &mut Cli::command(), "ringway", &mut script);
+                Ok(io::stdout().write_all(&script)?)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_flag_of_serve_has_a_documented_variable() {
+        let (command, manual) = (Cli::command(), include_str!("../../docs/configuration.md"));
+        for flag in command.find_subcommand("serve").unwrap().get_arguments() {
+            let name = flag.get_long().unwrap();
+            assert_eq!(flag.get_env().unwrap().to_str().unwrap(), format!("RINGWAY_{}", name.replace('-', "_").to_uppercase()));
+            assert!(manual.contains(&format!("`--{name}")), "docs/configuration.md does not cover --{name}");
+        }
+        command.debug_assert();
+    }
 }

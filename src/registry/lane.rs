@@ -75,9 +75,7 @@ impl Lane {
 impl Registry {
     /// Makes a change, durably. Dropping the future does not stop it.
     pub async fn write(self: &Arc<Self>, name: &str, write: Write) -> Result<Written> {
-        if write.may_create() {
-            check_ring_name(name)?;
-        }
+        write.check_name(name)?;
         let (reply, answer) = oneshot::channel();
         self.enqueue(name, 1, |lane| lane.writes.push_back((write, reply)))?;
         answer.await.map_err(|_| Error::Interrupted)?

@@ -31,13 +31,16 @@ struct Planner {
 }
 
 impl Registry {
-    /// A ring as it is and as a write would leave it.
-    pub async fn preview(self: &Arc<Self>, name: &str, write: Write) -> Result<(Arc<Snapshot>, Arc<Snapshot>)> {
-        let ring = self.fresh(name).await?;
-        let planned = self.plan(&ring.name, Some(ring.clone()), ring.head.version + 1, [write].into(), &self.queries);
-        let Plan { next, outcomes, .. } = planned.await?;
+    /// A ring as it is, if it exists, and as a write would leave it.
+    pub async fn preview(self: &Arc<Self>, name: &str, write: Write) -> Result<(Option<Arc<Snapshot>>, Arc<Snapshot>)> {
+        write.check_name(name)?;
+        self.refresh(name).await?;
+        let current = self.target_of(name, &write)?;
+        let next_version = current.as_ref().map_or(1, |ring| ring.head.version + 1);
+        let Plan { current, next, outcomes, .. } = self.plan(&name.into(), current, next_version, [write].into(), &self.queries).await?;
         outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))?;
-        Ok((ring.clone(), next.map_or(ring, |(next, _)| next)))
+        let after = next.map(|(next, _)| next).or_else(|| current.clone()).ok_or(Error::Interrupted)?;
+        Ok((current, after))
     }
 
     pub(super) async fn plan(
@@ -106,8 +109,7 @@ impl Planner {
         after: Definition,
         leases: &mut LeaseChanges,
     ) -> Result<(Arc<Snapshot>, NewVersion)> {
-        let nothing = Definition::default();
-        let delta = Delta::between(before.unwrap_or(&nothing), &after);
+        let delta = Delta::between(before, &after);
         let write = &self.writes[0];
         delta.nodes.iter().for_each(|&node| follow_lease(node, leases));
         let kind = match &write.operation {
@@ -123,10 +125,8 @@ impl Planner {
             }
             _ => Kind::Operator,
         };
-        let summary = match (&write.operation, before, after.nodes.len()) {
-            (_, None, 1) => format!("created ({}, 1 node)", after.placement.algorithm.name()),
-            (_, None, nodes) => format!("created ({}, {nodes} nodes)", after.placement.algorithm.name()),
-            (Operation::Rollback(version), ..) => format!("rolled back to version {version}: {}", delta.summary()),
+        let summary = match &write.operation {
+            Operation::Rollback(version) => format!("rolled back to version {version}: {}", delta.summary()),
             _ => delta.summary(),
         };
 

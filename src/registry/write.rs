@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::plan::Plan;
 use super::published::Entry;
 use super::{Error, Registry, Result, Snapshot};
-use crate::ring::{Change, Outcome, Scope};
+use crate::ring::{Change, Outcome, Scope, check_ring_name};
 use crate::store::{self, Commit, Head, Standing, Turn};
 
 /// After the first lost race a writer takes a turn, so only odd luck needs more than two.
@@ -80,7 +80,11 @@ impl Write {
         Write { operation: Operation::Change(change), condition: Condition::None, author: Author::service() }
     }
 
-    pub(super) fn may_create(&self) -> bool {
+    pub(super) fn check_name(&self, name: &str) -> Result<()> {
+        if self.may_create() { Ok(check_ring_name(name)?) } else { Ok(()) }
+    }
+
+    fn may_create(&self) -> bool {
         matches!(self.operation, Operation::Change(Change::Define { .. }))
     }
 
@@ -112,6 +116,14 @@ impl Registry {
         Ok(Standing { head, next_version: standing.next_version.max(head.map_or(0, |head| head.version + 1)) })
     }
 
+    /// The ring that a write would change, or `None` if it would create it.
+    pub(super) fn target_of(&self, name: &str, write: &Write) -> Result<Option<Arc<Snapshot>>> {
+        match self.get(name) {
+            Err(Error::RingNotFound(_)) if write.may_create() => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
     /// Applies writes as one version. The outer error is everyone's; an inner one is that write's alone.
     pub(super) async fn apply(
         self: &Arc<Self>,
@@ -121,11 +133,7 @@ impl Registry {
     ) -> Result<Vec<Result<Written>>> {
         let mut turn = None;
         for _ in 0..MAX_ATTEMPTS {
-            let current = match self.get(name) {
-                Err(Error::RingNotFound(_)) if writes[0].may_create() => None,
-                found => Some(found?),
-            };
-            let answers = match (&writes[0].operation, current) {
+            let answers = match (&writes[0].operation, self.target_of(name, &writes[0])?) {
                 (Operation::Delete, Some(current)) => self.delete(current, &writes[0], turn).await?,
                 (_, current) => {
                     let plan = self.plan(name, current, standing.next_version, writes.clone(), &self.builds).await?;

@@ -3,7 +3,8 @@
 use super::{Definition, NOBODY, Node, State};
 
 pub struct Delta<'a> {
-    before: &'a Definition,
+    /// `None` for a new ring.
+    before: Option<&'a Definition>,
     after: &'a Definition,
     pub nodes: Vec<NodeDelta<'a>>,
 }
@@ -39,7 +40,10 @@ impl<'a> NodeDelta<'a> {
 }
 
 impl<'a> Delta<'a> {
-    pub fn between(before: &'a Definition, after: &'a Definition) -> Delta<'a> {
+    pub fn between(before: Option<&'a Definition>, after: &'a Definition) -> Delta<'a> {
+        let Some(before) = before else {
+            return Delta { before, after, nodes: after.nodes.values().map(|node| NodeDelta::Added(node)).collect() };
+        };
         let mut nodes = Vec::new();
         for (node, index) in after.nodes.values().zip(after.indexes_in(before)) {
             match before.nodes.get_index(index.into()) {
@@ -50,7 +54,7 @@ impl<'a> Delta<'a> {
         }
         let gone = before.nodes.values().zip(before.indexes_in(after)).filter(|&(_, index)| index == NOBODY);
         nodes.extend(gone.map(|(node, _)| NodeDelta::Removed(node)));
-        Delta { before, after, nodes }
+        Delta { before: Some(before), after, nodes }
     }
 
     /// Whether this is only nodes with a TTL coming and going, as they do by themselves.
@@ -64,12 +68,16 @@ impl<'a> Delta<'a> {
     /// Such as `added c, d; marked down a`.
     pub fn summary(&self) -> String {
         const NAMED: usize = 3;
+        let Some(before) = self.before else {
+            let (algorithm, count) = (self.after.placement.algorithm.name(), self.nodes.len());
+            return format!("created as {algorithm} with {count} node{}", if count == 1 { "" } else { "s" });
+        };
         let mut parts = Vec::new();
-        let settings = self.before.placement.differences(&self.after.placement);
+        let settings = before.placement.differences(&self.after.placement);
         if !settings.is_empty() {
             parts.push(format!("changed {}", settings.join(", ")));
         }
-        if self.before.copies != self.after.copies {
+        if before.copies != self.after.copies {
             parts.push(format!("set copies to {}", self.after.copies));
         }
         let mut by_verb = indexmap::IndexMap::<_, Vec<&str>>::new();

@@ -1,5 +1,7 @@
 //! What a ring's nodes hold, and what a change moves.
 
+use std::sync::Arc;
+
 use axum::response::Response;
 use serde::ser::SerializeSeq;
 use serde::{Deserialize, Serialize, Serializer};
@@ -14,7 +16,7 @@ use crate::http::problem::{Problem, Result};
 use crate::http::wire::{Capped, Ids, Keys, NodeInput, NodeList, Object, RingInput, Text};
 use crate::http::{App, body, etag};
 use crate::registry::{Author, Operation};
-use crate::ring::{Change, Delta, Ring, Scope};
+use crate::ring::{Change, Definition, Delta, Nodes, Ring, Scope};
 
 /// How evenly a ring spreads the hash space.
 #[derive(Serialize, ToSchema)]
@@ -129,7 +131,7 @@ pub struct DiffQuery {
 /// Preview a change
 ///
 /// Runs the code of the real write and stops before the commit. Send the answer's ETag as `If-Match` on that
-/// write to apply exactly this plan or nothing.
+/// write to apply exactly this plan or nothing. A `ring` can be previewed before it exists; there is then no ETag.
 #[utoipa::path(
     post, path = "/v1/rings/{ring}/preview", tag = "changes", operation_id = "preview", security(("token" = ["read"])),
     params(PreviewQuery, IfMatch),
@@ -149,10 +151,16 @@ pub async fn preview(mut call: Call<Reader, PreviewQuery>) -> Result<Response> {
     let (before, after) = call.app.registry.preview(&call.ring, write).await?;
     call.app
         .compute(true, move |app| {
-            let mut diff = Diff::between(&before.ring, &after.ring);
-            diff.moves = keys.as_deref().map(|keys| Moves { before: &before.ring, after: &after.ring, keys });
+            let nothing = Ring::build(Definition { nodes: Nodes::default(), slot_owners: Arc::default(), ..after.ring.definition().clone() }, None);
+            let old = before.as_ref().map_or(&nothing, |before| &before.ring);
+            let mut diff = Diff::between(old, &after.ring, before.is_some());
+            diff.moves = keys.as_deref().map(|keys| Moves { before: old, after: &after.ring, keys });
             diff.holders = keys.as_deref().map(|keys| Holders { ring: &after.ring, keys });
-            Ok(etag::with_etag(app.answer(&diff)?, before.head))
+            let response = app.answer(&diff)?;
+            Ok(match &before {
+                Some(before) => etag::with_etag(response, before.head),
+                None => response,
+            })
         })
         .await
 }
@@ -171,7 +179,7 @@ pub async fn preview(mut call: Call<Reader, PreviewQuery>) -> Result<Response> {
 pub async fn get_diff(call: Call<Reader, DiffQuery>) -> Result<Response> {
     let before = call.ring_at(Some(call.query.from)).await?;
     let after = call.ring_at(call.query.to).await?;
-    call.app.compute(true, move |app| app.answer(&Diff::between(&before.ring, &after.ring))).await
+    call.app.compute(true, move |app| app.answer(&Diff::between(&before.ring, &after.ring, true))).await
 }
 
 /// See how even a ring is
@@ -221,7 +229,7 @@ impl PreviewRequest<'_> {
 }
 
 impl<'a> Diff<'a> {
-    fn between(before: &'a Ring, after: &'a Ring) -> Diff<'a> {
+    fn between(before: &'a Ring, after: &'a Ring, existed: bool) -> Diff<'a> {
         let diff = before.diff(after);
         let transfers = diff.transfers.iter().map(|transfer| Transfer {
             from: transfer.from.map(|node| &*before.node(node).id),
@@ -229,7 +237,7 @@ impl<'a> Diff<'a> {
             share: transfer.share,
         });
         let (old, new) = (before.definition(), after.definition());
-        let changed = old != new;
+        let changed = !existed || old != new;
         Diff {
             moved: diff.moved,
             transfers: transfers.collect(),
@@ -237,7 +245,7 @@ impl<'a> Diff<'a> {
             truncated: diff.truncated,
             changed,
             remap: old.placement != new.placement,
-            summary: if changed { Delta::between(old, new).summary() } else { "no change".to_owned() },
+            summary: if changed { Delta::between(existed.then_some(old), new).summary() } else { "no change".to_owned() },
             moves: None,
             holders: None,
         }

@@ -1,0 +1,59 @@
+//! Text for people. Nothing that came from a server or a file can steer the terminal.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use serde_json::Value;
+
+use super::Client;
+
+/// Shows control characters as escapes.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(char::is_control) {
+        return text.into();
+    }
+    text.chars().map(|c| if c.is_control() { c.escape_default().collect() } else { c.to_string() }).collect()
+}
+
+/// A JSON value as one table cell or phrase.
+pub fn plain(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => printable(text).into_owned(),
+        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(","),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, value)| format!("{}={}", printable(name), plain(value))).collect::<Vec<_>>().join(" ")
+        }
+        other => other.to_string(),
+    }
+}
+
+pub fn percent(fraction: &Value) -> String {
+    match 100.0 * fraction.as_f64().unwrap_or_default() {
+        0.0 => "0%".to_owned(),
+        ..0.01 => "<0.01%".to_owned(),
+        percent => format!("{percent:.2}%"),
+    }
+}
+
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Aligned columns, less those that are empty in every row.
+pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = rows.into_iter().collect();
+    let shown: Vec<usize> = (0..N).filter(|&column| rows.iter().any(|row| !row[column].is_empty())).collect();
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING).set_header(shown.iter().map(|&column| headings[column]));
+    table.add_rows(rows.iter().map(|row| shown.iter().map(|&column| &row[column])));
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt()
+}
+
+impl Client {
+    /// Prints `value` with `--json`, and otherwise the text.
+    pub fn print(&self, value: &Value, text: impl FnOnce() -> String) -> anyhow::Result<()> {
+        Ok(writeln!(io::stdout(), "{}", if self.json { value.to_string() } else { text() })?)
+    }
+}

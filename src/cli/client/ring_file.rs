@@ -1,0 +1,178 @@
+//! Files of rings, in YAML or JSON.
+
+use std::fmt;
+
+use anyhow::{Context, bail, ensure};
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+use serde_saphyr::Spanned;
+
+/// Every other scalar is text, exactly as typed. YAML would make the id `0x10` into 16, the zone
+/// `no` into false and the label `1.10` into 1.1.
+const NUMBER_FIELDS: [&str; 8] = ["points", "arguments", "slots", "copies", "weight", "ttl_seconds", "forget_seconds", "version"];
+
+/// Each ring's name and definition. A document is one ring, a list of them, or `rings:` with a
+/// list or a map by name.
+pub fn parse(text: &str) -> anyhow::Result<Vec<(String, Value)>> {
+    // The parser's default budget is less than the server's limits allow.
+    let options = serde_saphyr::options! { budget: None, with_snippet: false };
+    let mut entries = Vec::new();
+    for document in serde_saphyr::from_multiple_with_options::<Spanned<Yaml>>(text, options)? {
+        let mut document = to_json(document, text, Place::Text);
+        if document.as_object().is_some_and(|fields| fields.len() == 1 && fields.contains_key("rings")) {
+            document = document["rings"].take();
+            if let Value::Object(by_name) = document {
+                entries.extend(by_name.into_iter().map(|(name, ring)| (Some(name), ring)));
+                continue;
+            }
+        }
+        match document {
+            Value::Array(rings) => entries.extend(rings.into_iter().map(|ring| (None, ring))),
+            Value::Null => {}
+            ring => entries.push((None, ring)),
+        }
+    }
+
+    let mut rings = indexmap::IndexMap::new();
+    for ((name, ring), number) in entries.into_iter().zip(1..) {
+        let name = name.or_else(|| ring["name"].as_str().map(str::to_owned));
+        let name = name.with_context(|| format!("ring {number} has no `name`; give each ring one, or list them by name under `rings:`"))?;
+        if rings.insert(name.clone(), ring).is_some() {
+            bail!("ring {name:?} is there twice");
+        }
+    }
+    ensure!(!rings.is_empty(), "it holds no ring");
+    Ok(rings.into_iter().collect())
+}
+
+enum Yaml {
+    Null,
+    Text(String),
+    /// A number or a boolean, as YAML sees it.
+    Typed(Value),
+    List(Vec<Spanned<Yaml>>),
+    Map(Vec<(String, Spanned<Yaml>)>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Text,
+    Number,
+    Meta,
+}
+
+fn to_json(node: Spanned<Yaml>, source: &str, place: Place) -> Value {
+    match node.value {
+        Yaml::Null => Value::Null,
+        Yaml::Text(text) => text.into(),
+        Yaml::Typed(value) if place == Place::Number && value.is_number() => value,
+        Yaml::Typed(value) => {
+            let span = node.defined.span();
+            let bytes = span.byte_offset().zip(span.byte_len()).map(|(start, length)| start as usize..(start + length) as usize);
+            bytes.and_then(|bytes| source.get(bytes)).map_or(value, Value::from)
+        }
+        Yaml::List(items) => items.into_iter().map(|item| to_json(item, source, place)).collect(),
+        Yaml::Map(fields) => {
+            let is_node = fields.iter().any(|(name, _)| name == "id");
+            let convert = |(name, value): (String, Spanned<Yaml>)| {
+                let inner = match name.as_str() {
+                    _ if place == Place::Meta => Place::Meta,
+                    "meta" if is_node => Place::Meta,
+                    name if NUMBER_FIELDS.contains(&name) => Place::Number,
+                    _ => Place::Text,
+                };
+                (name, to_json(value, source, inner))
+            };
+            fields.into_iter().map(convert).collect::<Map<_, _>>().into()
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Yaml {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Yaml, D::Error> {
+        deserializer.deserialize_any(AnyYaml)
+    }
+}
+
+struct AnyYaml;
+
+macro_rules! typed {
+    ($($visit:ident: $type:ty),*) => {$(
+        fn $visit<E>(self, value: $type) -> Result<Yaml, E> {
+            Ok(Yaml::Typed(value.into()))
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for AnyYaml {
+    type Value = Yaml;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("YAML")
+    }
+
+    typed!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64);
+
+    // Too large for JSON. Their text is taken from the source, as for the others.
+    fn visit_i128<E: serde::de::Error>(self, value: i128) -> Result<Yaml, E> {
+        self.visit_f64(value as f64)
+    }
+
+    fn visit_u128<E: serde::de::Error>(self, value: u128) -> Result<Yaml, E> {
+        self.visit_f64(value as f64)
+    }
+
+    fn visit_unit<E>(self) -> Result<Yaml, E> {
+        Ok(Yaml::Null)
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Yaml, E> {
+        Ok(Yaml::Text(text.to_owned()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Yaml, A::Error> {
+        std::iter::from_fn(|| list.next_element().transpose()).collect::<Result<_, _>>().map(Yaml::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Yaml, A::Error> {
+        std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Yaml::Map)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn ids_and_labels_stay_as_typed() {
+        let text = "# 缓存\nname: 2024\npoints: 40\nnodes:\n- 0x10\n- 007\n- &n 1e3\n- 123456789012345678901234567890\n\
+                    - {id: 1.10, zone: no, weight: 0.5, address: *n, meta: {version: 1.10, ssd: true, 7: off}}";
+        let last = json!({"id": "1.10", "zone": "no", "weight": 0.5, "address": "1e3", "meta": {"version": "1.10", "ssd": "true", "7": "off"}});
+        let ring = json!({"name": "2024", "points": 40, "nodes": ["0x10", "007", "1e3", "123456789012345678901234567890", last]});
+        assert_eq!(parse(text).unwrap(), [("2024".to_owned(), ring)]);
+    }
+
+    #[test]
+    fn every_layout_gives_the_same_rings() {
+        for text in [
+            "rings:\n  a: {nodes: [😀]}\n  b: {}",
+            "rings:\n- {name: a, nodes: [😀]}\n- name: b",
+            "---\nname: a\nnodes: [😀]\n---\nname: b\n---\n",
+            "[\r\n\t{\"name\":\"a\",\"nodes\":[\"\\ud83d\\ude00\"]},\r\n\t{\"name\":\"b\"}\r\n]",
+        ] {
+            let rings = parse(text).unwrap();
+            assert_eq!(rings.iter().map(|(name, _)| name).collect::<Vec<_>>(), ["a", "b"], "{text}");
+            assert_eq!(rings[0].1["nodes"], json!(["😀"]));
+        }
+    }
+
+    #[test]
+    fn what_is_ambiguous_is_refused() {
+        for (text, cause) in [("", "no ring"), ("nodes: [a]", "no `name`"), ("- name: a\n- name: a", "twice"), ("name: a\nname: b", "duplicate")] {
+            let error = parse(text).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+}
