@@ -70,3 +70,6 @@ start_ringway() {
     cat "$folder/log" >&2
     return 1
 }
+
+# The linter and type checker for all Python in this repository. ruff.toml has the settings.
+need_python_checkers() { need_pip ruff==0.17.8 mypy==2.5.0; }

@@ -1,0 +1,5 @@
+generatorName: typescript-fetch
+inputSpec: ../../../openapi/openapi.json
+outputDir: ringway_client
+additionalProperties:
+  importFileExtension: .js

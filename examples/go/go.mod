@@ -1,0 +1,3 @@
+module example.com/member
+
+go 1.23
