@@ -13,13 +13,52 @@ use crate::http::{App, answer, openapi};
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
-macro_rules! dashboard_file {
-    ($path:literal, $file:literal, $content_type:literal) => {
-        ($path, $content_type, include_str!(concat!("../../dashboard/", $file)))
+const HTML: &str = "text/html; charset=utf-8";
+const CSS: &str = "text/css; charset=utf-8";
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const SVG: &str = "image/svg+xml";
+
+macro_rules! asset {
+    ($file:literal, $content_type:expr) => {
+        (concat!("/assets/", $file), $content_type, include_str!(concat!("../../dashboard/", $file)))
     };
 }
 
-const DASHBOARD: &[(&str, &str, &str)] = &[dashboard_file!("/", "index.html", "text/html; charset=utf-8")];
+/// Each file's path, content type and text.
+const DASHBOARD: &[(&str, &str, &str)] = &[
+    ("/", HTML, include_str!("../../dashboard/index.html")),
+    asset!("icon.svg", SVG),
+    asset!("dialog.css", CSS),
+    asset!("page.css", CSS),
+    asset!("ring.css", CSS),
+    asset!("theme.css", CSS),
+    asset!("api.js", SCRIPT),
+    asset!("change-dialog.js", SCRIPT),
+    asset!("circle.js", SCRIPT),
+    asset!("create-ring.js", SCRIPT),
+    asset!("dialog.js", SCRIPT),
+    asset!("diff.js", SCRIPT),
+    asset!("dom.js", SCRIPT),
+    asset!("event-stream.js", SCRIPT),
+    asset!("format.js", SCRIPT),
+    asset!("geometry.js", SCRIPT),
+    asset!("history.js", SCRIPT),
+    asset!("key-finder.js", SCRIPT),
+    asset!("live-ring.js", SCRIPT),
+    asset!("main.js", SCRIPT),
+    asset!("node-actions.js", SCRIPT),
+    asset!("node-table.js", SCRIPT),
+    asset!("palette.js", SCRIPT),
+    asset!("points.js", SCRIPT),
+    asset!("ring-list.js", SCRIPT),
+    asset!("ring-view.js", SCRIPT),
+    asset!("route.js", SCRIPT),
+    asset!("sign-in.js", SCRIPT),
+    asset!("timing.js", SCRIPT),
+    asset!("token.js", SCRIPT),
+    asset!("welcome.js", SCRIPT),
+    asset!("widgets.js", SCRIPT),
+];
 
 pub fn pages() -> Router<Arc<App>> {
     static DOCUMENT: LazyLock<Bytes> = LazyLock::new(|| openapi::document().to_string().into());

@@ -1,0 +1,124 @@
+// The picture of a ring: its arcs, one node picked out, and a key's walk.
+
+import { fill, html, svg } from "./dom.js";
+import { counted, percent } from "./format.js";
+import { arcPath, polar } from "./geometry.js";
+import { nodeName } from "./widgets.js";
+
+/** @import { Arc, HueOf, Snapshot, Walk } from "./types.js" */
+
+const RADIUS = { needle: 112, band: 150, edge: 168, trail: 177, badge: 203 };
+/** In turns. Badges are spread this far apart, since their points are often closer than a pixel. */
+const BADGE_SPACING = 0.022;
+const MOST_BADGES = 9;
+
+/** @param {string} hue @param {Arc[]} arcs */
+const band = (hue, arcs) =>
+  svg("path", { class: `band ${hue}`, d: arcs.map((arc) => arcPath(RADIUS.band, arc)).join("") });
+
+/** @param {Walk} walk @param {HueOf} hueOf */
+function drawWalk({ turn, stops }, hueOf) {
+  let badgeTurn = -Infinity;
+  const badges = stops.slice(0, MOST_BADGES).flatMap((stop) => {
+    badgeTurn = Math.max(stop.turn, badgeTurn + BADGE_SPACING);
+    const centre = polar(RADIUS.badge, badgeTurn);
+    const badge = { class: `badge ${hueOf(stop.id)}`, transform: `translate(${centre})` };
+    return [
+      svg("path", {
+        class: "leader",
+        d: `M${polar(RADIUS.edge, stop.turn)}L${polar(RADIUS.trail + 5, stop.turn)}L${centre}`,
+      }),
+      svg("g", badge, svg("circle", { r: 12 }), svg("text", {}, String(stop.rank))),
+    ];
+  });
+  const needle = `M${polar(RADIUS.needle, turn)}L${polar(RADIUS.trail, turn)}`;
+  return [
+    ...badges,
+    svg("path", { class: "trail", d: needle + arcPath(RADIUS.trail, { from: turn, to: stops.at(-1)?.turn ?? turn }) }),
+    svg("circle", { class: "key-dot", r: 6, transform: `translate(${polar(RADIUS.needle, turn)})` }),
+  ];
+}
+
+/** @param {HueOf} hueOf */
+export function createCircle(hueOf) {
+  const [bands, picked, trail] = ["bands", "picked", "walk"].map((name) => svg("g", { class: name }));
+  const track = svg("circle", { class: "band hue-none", r: RADIUS.band });
+  const picture = svg("svg", { viewBox: "-220 -220 440 440", role: "img" }, track, bands, picked, trail);
+  const centre = html("div", { class: "centre", "aria-hidden": "true" });
+  const caption = html("figcaption");
+  /** @type {Snapshot} */
+  let snapshot;
+  /** @type {(Arc & {id: string})[]} */
+  let arcs = [];
+  /** @type {Walk | undefined} */
+  let walk;
+  /** @type {string | undefined} */
+  let pickedId;
+
+  function drawCentre() {
+    const share = snapshot.balance.nodes.find((node) => node.id === pickedId);
+    const owner = walk?.stops.find((stop) => stop.rank === 1);
+    const lines = (/** @type {string} */ above, /** @type {Node | string} */ main, /** @type {string} */ below) =>
+      fill(centre, html("span", {}, above), html("strong", {}, main), html("span", {}, below));
+    if (share) lines("", nodeName(share.id, hueOf), `owns ${percent(share.share)} of the keys`);
+    else if (walk && owner) lines(`“${walk.key}” goes to`, nodeName(owner.id, hueOf), "");
+    else lines("", counted(snapshot.ring.nodes.length, "node"), snapshot.points.count ? "" : "none can answer");
+  }
+
+  function drawPicked() {
+    const isPicked = pickedId !== undefined && snapshot.points.ids.includes(pickedId);
+    bands.classList.toggle("faded", isPicked);
+    fill(picked, isPicked && pickedId !== undefined && band(hueOf(pickedId), snapshot.points.arcsOf(pickedId)));
+    drawCentre();
+  }
+
+  /** @param {string} [id] */
+  function pick(id) {
+    if (id === pickedId) return;
+    pickedId = id;
+    drawPicked();
+  }
+
+  bands.addEventListener("pointerleave", () => pick());
+  bands.addEventListener("pointermove", ({ clientX, clientY }) => {
+    const { x, y, width, height } = picture.getBoundingClientRect();
+    const turn = (Math.atan2(clientX - x - width / 2, y + height / 2 - clientY) / (2 * Math.PI) + 1) % 1;
+    pick((arcs.find((arc) => turn <= arc.to) ?? arcs[0])?.id);
+  });
+
+  return {
+    element: html("figure", { class: "circle" }, html("div", { class: "dial" }, picture, centre), caption),
+    pick,
+
+    /** @param {Snapshot} next */
+    show(next) {
+      snapshot = next;
+      const { ring, points } = snapshot;
+      arcs = points.arcs();
+      // One path for each colour keeps the picture small, however many nodes there are.
+      const hues = new Set(arcs.map((arc) => hueOf(arc.id)));
+      fill(
+        bands,
+        ...[...hues].map((hue) =>
+          band(
+            hue,
+            arcs.filter((arc) => hueOf(arc.id) === hue),
+          ),
+        ),
+      );
+      const size = `${counted(points.count, "point")} of ${counted(ring.nodes.length, "node")}`;
+      picture.setAttribute("aria-label", `The circle: ${size}. The table of nodes gives each one's share.`);
+      caption.textContent = points.isSampled
+        ? "A sample of the arcs. Point at a node to see all that it owns."
+        : "Each arc is a range of keys, in the colour of the node that owns it.";
+      drawPicked();
+    },
+
+    /** @param {Walk} [next] */
+    showWalk(next) {
+      walk = next;
+      fill(trail, ...(walk ? drawWalk(walk, hueOf) : []));
+      drawCentre();
+    },
+  };
+}

@@ -1,0 +1,24 @@
+const LOCALE = "en";
+const TENTHS = new Intl.NumberFormat(LOCALE, { style: "percent", minimumFractionDigits: 1 });
+const SMALL = new Intl.NumberFormat(LOCALE, {
+  style: "percent",
+  minimumSignificantDigits: 2,
+  maximumSignificantDigits: 2,
+});
+const SIGNED = new Intl.NumberFormat(LOCALE, { style: "percent", signDisplay: "exceptZero" });
+const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+/** @param {number} value */
+export const number = (value) => value.toLocaleString(LOCALE);
+
+/** @param {number} count @param {string} noun */
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** Keeps two digits of a share that is tiny because the ring is large. @param {number} fraction */
+export const percent = (fraction) => (fraction > 0 && fraction < 0.01 ? SMALL : TENTHS).format(fraction);
+
+/** How far a share is from its ideal. @param {number} load Their ratio. */
+export const deviation = (load) => SIGNED.format(load - 1).replace("-", "−");
+
+/** @param {string} timestamp */
+export const moment = (timestamp) => MOMENT.format(new Date(timestamp));

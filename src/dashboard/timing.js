@@ -1,0 +1,29 @@
+/** Resolves early if the signal aborts. @param {number} ms @param {AbortSignal} signal @returns {Promise<void>} */
+export function sleep(ms, signal) {
+  return new Promise((resolve) => {
+    const wake = () => {
+      signal.removeEventListener("abort", wake);
+      resolve();
+    };
+    signal.addEventListener("abort", wake);
+    setTimeout(wake, ms);
+  });
+}
+
+/** Of several overlapping calls, lets only the last one's outcome through, since answers can overtake each other. */
+export function latestOnly() {
+  let calls = 0;
+  /**
+   * @template T
+   * @param {Promise<T>} work
+   * @param {(result: T) => void} succeed
+   * @param {(error: unknown) => void} fail
+   */
+  return (work, succeed, fail) => {
+    const call = ++calls;
+    return work.then(
+      (result) => void (call === calls && succeed(result)),
+      (error) => void (call === calls && fail(error)),
+    );
+  };
+}

@@ -1,0 +1,94 @@
+// The parts of openapi/openapi.json that the dashboard reads. Only the type checker sees this file.
+
+export interface RingNode {
+  id: string;
+  address: string;
+  weight: number;
+  zone?: string;
+  state: "up" | "down" | "expired";
+  meta: Record<string, string>;
+}
+
+export interface Ring {
+  name: string;
+  version: number;
+  algorithm: string;
+  copies: number;
+  nodes: RingNode[];
+}
+
+export interface RingSummary {
+  name: string;
+  algorithm: string;
+  node_count: number;
+}
+
+export interface Share {
+  share: number;
+  ideal: number;
+}
+
+export interface Balance {
+  max_load: number;
+  nodes: (Share & { id: string })[];
+}
+
+export interface PointsExport {
+  bits: number;
+  comparison: string;
+  nodes: { id: string }[];
+  positions: string;
+  owners: string;
+}
+
+export interface LookupDetails {
+  key: string;
+  position: number;
+  nodes: RingNode[];
+}
+
+export interface Diff {
+  moved: number;
+  transfers: { from: string | null; to: string | null; share: number }[];
+  sampled: boolean;
+  truncated: boolean;
+  changed: boolean;
+  summary: string;
+}
+
+export interface History {
+  versions: { version: number; at: string; by: string; summary: string }[];
+  next: string | null;
+}
+
+export type Change = { add: Partial<RingNode>[] } | { remove: string[] } | { version: number };
+
+/** One version of a ring, with all that is drawn from it. */
+export interface Snapshot {
+  ring: Ring;
+  balance: Balance;
+  points: import("./points.js").Points;
+}
+
+/** Fractions of a turn, clockwise from the top. */
+export interface Arc {
+  from: number;
+  to: number;
+}
+
+/** A point where a walk picks a node, after passing some that it has no use for. `rank` 1 is the owner. */
+export interface Stop {
+  id: string;
+  rank: number;
+  turn: number;
+  passed: number;
+}
+
+export interface Walk {
+  key: string;
+  turn: number;
+  stops: Stop[];
+}
+
+/** The class that gives a node its colour. */
+export type HueOf = (id: string) => string;
