@@ -1,0 +1,72 @@
+// Other ways in than a mouse and a wide, light screen.
+
+import assert from "node:assert/strict";
+import { apply, button, dialog, field, nodeIds, nodeRow } from "./dashboard.js";
+import { browserTest, eventually, expectText, THREE_NODES } from "./harness.js";
+
+const LONG_ID = "x".repeat(255);
+const phone = {
+  device: { viewport: { width: 320, height: 640 }, hasTouch: true },
+  rings: { [`cache/${"y".repeat(80)}`]: { ...THREE_NODES, nodes: [...THREE_NODES.nodes, LONG_ID] }, other: {} },
+};
+
+const overflow = (locator) => locator.evaluate((element) => element.scrollWidth - element.clientWidth);
+
+browserTest("fits a phone, even with long names", phone, async ({ page }) => {
+  await button(page, `Remove ${LONG_ID}`).tap();
+  await dialog(page).locator(".transfers").waitFor();
+  assert.equal(await overflow(page.locator("html")), 0);
+  assert.equal(await overflow(dialog(page)), 0);
+  await apply(page);
+  await eventually(() => nodeIds(page).count(), 3);
+  assert.equal(await overflow(page.locator("html")), 0);
+});
+
+browserTest("a change needs only the keyboard, whose place outlasts live updates", {}, async ({ page, server }) => {
+  const focused = () => page.evaluate(() => document.activeElement.ariaLabel);
+  await field(page, "Key").focus();
+  await eventually(async () => (await page.keyboard.press("Tab"), focused()), "Reweight b");
+  await page.keyboard.press("Enter");
+  await page.keyboard.type("4");
+  await dialog(page).locator(".moved").waitFor();
+  await page.keyboard.press("Enter");
+  await expectText(nodeRow(page, "b").locator(".weight"), "4");
+  await eventually(focused, "Reweight b");
+
+  await server.call("PUT", "cache/nodes/d");
+  await nodeRow(page, "d").waitFor();
+  assert.equal(await focused(), "Reweight b");
+});
+
+browserTest("every control has a name for a screen reader", {}, async ({ page }) => {
+  await page.locator(".steps").waitFor();
+  for (const opener of ["Add node", "New ring"]) {
+    await button(page, opener).click();
+    const tree = await page.locator("body").ariaSnapshot();
+    assert.match(tree, /img "The circle: 640 points of 3 nodes/);
+    assert.doesNotMatch(tree, /- (button|link|textbox|searchbox|spinbutton|combobox|dialog|img)(:| \[|$)/m);
+    await page.keyboard.press("Escape");
+  }
+});
+
+function luminance(colour) {
+  const channels = colour.match(/[\d.]+/g).map((value) => value / 255);
+  const [red, green, blue] = channels.map((c) => (c <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4));
+  return 0.2126 * red + 0.7152 * green + 0.0722 * blue;
+}
+
+for (const colorScheme of ["light", "dark"]) {
+  browserTest(`text is legible in ${colorScheme}`, { device: { colorScheme } }, async ({ page }) => {
+    const style = (selector, name) =>
+      page
+        .locator(selector)
+        .first()
+        .evaluate((element, name) => getComputedStyle(element)[name], name);
+    const background = luminance(await style("body", "backgroundColor"));
+    assert.equal(background < 0.5, colorScheme === "dark");
+    for (const selector of ["h1", ".muted", "button.quiet", ".tag.up"]) {
+      const ratio = (luminance(await style(selector, "color")) + 0.05) / (background + 0.05);
+      assert.ok(Math.max(ratio, 1 / ratio) >= 4.5, selector);
+    }
+  });
+}

@@ -1,0 +1,37 @@
+// The parts of the dashboard, found as a user would find them.
+
+export const button = (scope, name) => scope.getByRole("button", { name, exact: true });
+
+export const field = (scope, name) => scope.getByLabel(name, { exact: true }).and(scope.locator("input"));
+
+export const dialog = (page) => page.getByRole("dialog");
+
+export const nodeIds = (page) => page.getByRole("rowheader").locator(".node-name");
+
+export const nodeRow = (page, id) => page.getByRole("row").filter({ has: button(page, `Remove ${id}`) });
+
+export const fact = (page, name) => page.locator(`dt:text-is("${name}") + dd`);
+
+export const connection = (page) => page.locator(".ring-name").getByRole("status");
+
+export const percent = (fraction) => `${(100 * fraction).toFixed(1)}%`;
+
+/** The nodes of the walk on show, in order of rank. */
+export const walkedNodes = (page) =>
+  page
+    .locator(".steps .stop")
+    .evaluateAll((stops) =>
+      stops
+        .sort((a, b) => a.querySelector(".rank").textContent - b.querySelector(".rank").textContent)
+        .map((stop) => stop.querySelector(".node-name").textContent),
+    );
+
+export async function apply(page) {
+  await button(dialog(page), "Apply").click();
+  await dialog(page).waitFor({ state: "detached" });
+}
+
+export async function signIn(page, token) {
+  await field(page, "Token").fill(token);
+  await button(page, "Sign in").click();
+}

@@ -1,0 +1,139 @@
+import assert from "node:assert/strict";
+import { apply, button, connection, dialog, fact, field, nodeIds, nodeRow, percent } from "./dashboard.js";
+import { browserTest, eventually, expectText, expectTexts, THREE_NODES } from "./harness.js";
+
+const heading = (page) => page.getByRole("heading", { level: 1 });
+const ringNames = (page) => page.getByRole("navigation").locator("a b");
+
+browserTest("an empty server offers a sample ring", { rings: {} }, async ({ page, server }) => {
+  await button(page, "Create a sample ring").click();
+  await expectText(heading(page), "sample");
+  const { nodes } = await server.call("GET", "sample");
+  assert.ok(nodes.length >= 3);
+  await expectTexts(
+    nodeIds(page),
+    nodes.map((node) => node.id),
+  );
+});
+
+browserTest("creates a ring, and never over another", { failures: /412|422/ }, async ({ page, server }) => {
+  await button(page, "New ring").click();
+  const { components } = await (await fetch(`${server.url}/openapi.json`)).json();
+  const offered = await dialog(page)
+    .locator("option")
+    .evaluateAll((options) => options.map(({ value }) => value));
+  assert.deepEqual(offered.sort(), components.schemas.Algorithm.enum.sort());
+
+  await page.getByLabel("Algorithm").selectOption("dubbo");
+  await page.getByLabel("Node ids").fill("x:1\n\n y:1 \n");
+  await field(page, "Copies of a key").fill("2");
+  for (const [name, refusal] of [
+    ["cache", /already a ring/],
+    ["..", /cannot be named/],
+    ["a b", /a b/],
+  ]) {
+    await field(page, "Name").fill(name);
+    await button(page, "Create").click();
+    await expectText(dialog(page).getByRole("alert"), refusal);
+  }
+  await field(page, "Name").fill("blue/com.acme.Users:1.0");
+  await button(page, "Create").click();
+
+  await expectTexts(nodeIds(page), ["x:1", "y:1"]);
+  await expectTexts(ringNames(page), ["blue/com.acme.Users:1.0", "cache"]);
+  const { algorithm, copies } = await server.call("GET", encodeURIComponent("blue/com.acme.Users:1.0"));
+  assert.deepEqual([algorithm, copies], ["dubbo", 2]);
+  assert.equal((await server.call("GET", "cache")).version, 1);
+});
+
+const manyRings = Object.fromEntries(Array.from({ length: 12 }, (_, i) => [`team/${i}`, { nodes: [`node-${i}`] }]));
+
+browserTest("lists and filters rings, each with its own address", { rings: manyRings }, async ({ page }) => {
+  await field(page, "Filter rings").fill("M/1");
+  await expectTexts(ringNames(page), ["team/1", "team/10", "team/11"]);
+  await page.getByRole("link", { name: "team/11" }).click();
+  await expectTexts(nodeIds(page), ["node-11"]);
+  await page.reload();
+  await expectText(heading(page), "team/11");
+  await page.goBack();
+  await expectTexts(nodeIds(page), ["node-0"]);
+});
+
+browserTest("shows each node's state, zone and share against its ideal", {}, async ({ page, server }) => {
+  const { nodes } = await server.call("GET", "cache/balance");
+  for (const [i, { id, share, ideal }] of nodes.entries()) {
+    await expectText(nodeRow(page, id).locator(".share"), new RegExp(`^${percent(share)} ideal ${percent(ideal)} `));
+    await expectText(nodeRow(page, id).locator(".zone"), THREE_NODES.nodes[i].zone);
+    await expectText(nodeRow(page, id).locator(".state"), "up");
+  }
+  await expectText(nodeRow(page, "a"), /10\.0\.0\.1:6379rack=r4/);
+});
+
+browserTest("follows changes, expiry, deletion and re-creation", { failures: /404/ }, async ({ page, server }) => {
+  await expectText(connection(page), "Live");
+  await server.call("PUT", "cache/nodes/d", { ttl_seconds: 2 });
+  await expectText(nodeRow(page, "d").locator(".state"), "expired");
+  await expectText(fact(page, "Nodes up"), "3 of 4");
+
+  const requests = [];
+  page.on("request", (request) => requests.push(request.url()));
+  await server.call("DELETE", "cache");
+  await page.getByText("This ring was deleted").waitFor();
+  await expectTexts(nodeIds(page), []);
+  await expectTexts(ringNames(page), []);
+  assert.ok(await button(page, "New ring").isVisible());
+  await server.call("PUT", "cache", { nodes: ["z"] });
+  await expectTexts(nodeIds(page), ["z"]);
+  assert.deepEqual(
+    requests.filter((url) => url.endsWith("/watch")),
+    [],
+    "the first stream serves throughout",
+  );
+});
+
+browserTest("ends on the last of a burst of changes", {}, async ({ page, server }) => {
+  await expectText(fact(page, "Version"), "1");
+  await Promise.all(Array.from({ length: 30 }, (_, i) => server.call("PUT", `cache/nodes/n${i}`)));
+  await expectText(fact(page, "Nodes up"), "33 of 33");
+});
+
+browserTest("waits for a ring that is not there", { path: "/#/rings/x", failures: /404/ }, async ({ page, server }) => {
+  await expectText(connection(page), "Waiting");
+  await server.call("PUT", "x", {});
+  await page.getByText("This ring has no nodes yet.").waitFor();
+  await expectText(page.getByRole("region", { name: "Find a key" }), /No node can answer/);
+});
+
+browserTest("reconnects after a restart", { failures: /net::ERR_|503/ }, async ({ page, server }) => {
+  await expectTexts(nodeIds(page), ["a", "b", "c"]);
+  await server.stop();
+  await expectText(connection(page), "Reconnecting");
+  await server.restart();
+  await server.call("DELETE", "cache/nodes/b");
+  await expectTexts(nodeIds(page), ["a", "c"]);
+  await expectText(connection(page), "Live");
+});
+
+browserTest("a hidden tab gives up its stream, and catches up when shown", {}, async ({ page, server }) => {
+  const setHidden = (value) =>
+    page.evaluate((value) => {
+      Object.defineProperty(document, "hidden", { value, configurable: true });
+      document.dispatchEvent(new Event("visibilitychange"));
+    }, value);
+  await expectText(fact(page, "Version"), "1");
+  const closed = page.waitForEvent("requestfailed", (request) => request.url().endsWith("/watch"));
+  await setHidden(true);
+  await closed;
+  await server.call("DELETE", "cache/nodes/a");
+  await setHidden(false);
+  await expectTexts(nodeIds(page), ["b", "c"]);
+});
+
+browserTest("works behind a path prefix", { prefix: "/tools/ringway" }, async ({ page, base }) => {
+  await button(page, "Remove b").click();
+  await apply(page);
+  await expectTexts(nodeIds(page), ["a", "c"]);
+  await page.getByRole("link", { name: "API reference" }).click();
+  await page.locator(".opblock").first().waitFor();
+  await eventually(() => page.url(), `${base}/docs/`);
+});
