@@ -94,7 +94,10 @@ mod tests {
         let (command, manual) = (Cli::command(), include_str!("../../docs/configuration.md"));
         for flag in command.find_subcommand("serve").unwrap().get_arguments() {
             let name = flag.get_long().unwrap();
-            assert_eq!(flag.get_env().unwrap().to_str().unwrap(), format!("RINGWAY_{}", name.replace('-', "_").to_uppercase()));
+            assert_eq!(
+                flag.get_env().unwrap().to_str().unwrap(),
+                format!("RINGWAY_{}", name.replace('-', "_").to_uppercase())
+            );
             assert!(manual.contains(&format!("`--{name}")), "docs/configuration.md does not cover --{name}");
         }
         command.debug_assert();

@@ -37,7 +37,8 @@ impl Registry {
         self.refresh(name).await?;
         let current = self.target_of(name, &write)?;
         let next_version = current.as_ref().map_or(1, |ring| ring.head.version + 1);
-        let Plan { current, next, outcomes, .. } = self.plan(&name.into(), current, next_version, [write].into(), &self.queries).await?;
+        let Plan { current, next, outcomes, .. } =
+            self.plan(&name.into(), current, next_version, [write].into(), &self.queries).await?;
         outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))?;
         let after = next.map(|(next, _)| next).or_else(|| current.clone()).ok_or(Error::Interrupted)?;
         Ok((current, after))

@@ -27,7 +27,9 @@ pub fn run(client: &Client, ApplyOptions { file, remap, when }: &ApplyOptions) -
         let preview = client.preview(name, &json!({"ring": ring}))?;
         if preview.diff["remap"] == true && !remap && !when.dry_run {
             let (summary, moved) = (plain(&preview.diff["summary"]), percent(&preview.diff["moved"]));
-            let detail = format!("this changes a placement setting ({summary}) and moves {moved} of the keys; pass --remap to allow it");
+            let detail = format!(
+                "this changes a placement setting ({summary}) and moves {moved} of the keys; pass --remap to allow it"
+            );
             bail!(Refusal { status: 409, code: "remap_required".into(), detail });
         }
         Ok((preview, client.request(Method::PUT, &[name])?.query(&[("remap", remap)]).json(ring)))

@@ -37,7 +37,11 @@ impl Client {
 
     /// Makes a change and returns its report. `plan` gives the preview and the write that carries
     /// it out, and is asked again if someone else changes the ring between the two.
-    pub fn change(&self, when: DryRun, plan: impl Fn() -> anyhow::Result<(Preview, RequestBuilder)>) -> anyhow::Result<Value> {
+    pub fn change(
+        &self,
+        when: DryRun,
+        plan: impl Fn() -> anyhow::Result<(Preview, RequestBuilder)>,
+    ) -> anyhow::Result<Value> {
         for attempt in 1..=ATTEMPTS {
             let (preview, write) = plan()?;
             if when.dry_run {
@@ -48,11 +52,14 @@ impl Client {
                 None => write.header(IF_NONE_MATCH, "*"),
             };
             match self.send(write) {
-                Err(refusal) if refusal.status == 412 => std::thread::sleep(Duration::from_millis(fastrand::u64(..20 * attempt))),
+                Err(refusal) if refusal.status == 412 => {
+                    std::thread::sleep(Duration::from_millis(fastrand::u64(..20 * attempt)))
+                }
                 written => return Ok(preview.report(Some(json_of(written?)?["version"].take()))),
             }
         }
-        let detail = "the ring kept changing between the preview and the write; nothing was changed, so try again".into();
+        let detail =
+            "the ring kept changing between the preview and the write; nothing was changed, so try again".into();
         Err(Refusal { status: 412, code: "precondition_failed".into(), detail }.into())
     }
 
@@ -68,7 +75,8 @@ impl Preview {
 
     /// `version` is the ring's after the write, if there was one.
     fn report(self, version: Option<Value>) -> Value {
-        let mut report = json!({"ring": self.ring, "dry_run": version.is_none(), "created": self.creates(), "version": version});
+        let mut report =
+            json!({"ring": self.ring, "dry_run": version.is_none(), "created": self.creates(), "version": version});
         if let (Some(report), Value::Object(diff)) = (report.as_object_mut(), self.diff) {
             report.extend(diff);
         }
@@ -88,7 +96,10 @@ pub fn describe(report: &Value) -> String {
     let mut lines = vec![headline, format!("{about}{} of the keys {verb}.", percent(&report["moved"]))];
     if !transfers.is_empty() {
         let node = |id: &Value| if id.is_null() { "(none)".to_owned() } else { plain(id) };
-        let rows = transfers.iter().take(TRANSFERS_SHOWN).map(|transfer| [node(&transfer["from"]), node(&transfer["to"]), percent(&transfer["share"])]);
+        let rows = transfers
+            .iter()
+            .take(TRANSFERS_SHOWN)
+            .map(|transfer| [node(&transfer["from"]), node(&transfer["to"]), percent(&transfer["share"])]);
         lines.push(table(["FROM", "TO", "SHARE"], rows));
     }
     if let Some(more @ 1..) = transfers.len().checked_sub(TRANSFERS_SHOWN) {

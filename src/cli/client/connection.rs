@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use clap::Args;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::blocking::{RequestBuilder, Response};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Certificate, Method, Url};
@@ -16,6 +16,7 @@ use serde_json::Value;
 /// Longer than the pause between a watch's keep-alive comments.
 const TIMEOUT: Duration = Duration::from_secs(45);
 const READ_ATTEMPTS: usize = 4;
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 
 #[derive(Args)]
 pub struct ClientOptions {
@@ -72,15 +73,20 @@ impl Client {
         let url = if given.contains("://") { Url::parse(given) } else { Url::parse(&format!("http://{given}")) };
         let url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.query().is_none());
         let url = url.context("--url or RINGWAY_URL must look like http://127.0.0.1:7464")?;
-        ensure!(url.username().is_empty() && url.password().is_none(), "put the token in RINGWAY_TOKEN, not in the URL");
+        ensure!(
+            url.username().is_empty() && url.password().is_none(),
+            "put the token in RINGWAY_TOKEN, not in the URL"
+        );
 
         let mut headers = HeaderMap::new();
         if let Some(token) = std::env::var("RINGWAY_TOKEN").ok().filter(|token| !token.trim().is_empty()) {
-            let mut value = HeaderValue::try_from(format!("Bearer {}", token.trim())).context("RINGWAY_TOKEN is not printable text")?;
+            let mut value = HeaderValue::try_from(format!("Bearer {}", token.trim()))
+                .context("RINGWAY_TOKEN is not printable text")?;
             value.set_sensitive(true);
             headers.insert(AUTHORIZATION, value);
         }
-        let builder = reqwest::blocking::Client::builder().default_headers(headers).redirect(reqwest::redirect::Policy::none());
+        let builder =
+            reqwest::blocking::Client::builder().default_headers(headers).redirect(reqwest::redirect::Policy::none());
         let mut builder = builder.timeout(TIMEOUT).connect_timeout(Duration::from_secs(5));
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
         if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()) {
@@ -102,9 +108,13 @@ impl Client {
         for &segment in segments {
             // A URL would swallow these, and the request would go to another route.
             if matches!(segment, "" | "." | "..") {
-                bail!(Refusal { status: 422, code: "invalid_input".into(), detail: format!("{segment:?} cannot be a name or an id") });
+                bail!(Refusal {
+                    status: 422,
+                    code: "invalid_input".into(),
+                    detail: format!("{segment:?} cannot be a name or an id")
+                });
             }
-            url.extend(["/"].into_iter().chain(utf8_percent_encode(segment, NON_ALPHANUMERIC)));
+            url.extend(["/"].into_iter().chain(utf8_percent_encode(segment, ESCAPED)));
         }
         Ok(self.http.request(method, url))
     }
@@ -127,7 +137,10 @@ impl Client {
     pub fn send(&self, request: RequestBuilder) -> Result<Response, Refusal> {
         let response = request.send().map_err(|error| {
             let cause = anyhow::Error::from(error).root_cause().to_string();
-            let detail = format!("no answer from {} ({cause}); start it with `ringway serve`, or set --url or RINGWAY_URL", self.base);
+            let detail = format!(
+                "no answer from {} ({cause}); start it with `ringway serve`, or set --url or RINGWAY_URL",
+                self.base
+            );
             Refusal { status: 0, code: "unreachable".into(), detail }
         })?;
         let status = response.status();

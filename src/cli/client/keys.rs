@@ -40,8 +40,13 @@ impl<R: Read> KeyReader<R> {
         let (bytes, first_line) = (&self.buffer[..end], self.lines + 1);
         let line_of = |offset: usize| first_line + memchr::memchr_iter(b'\n', &bytes[..offset]).count();
         // Either would pass for part of a key, and every answer would be quietly wrong.
-        match memchr::memchr2_iter(0, b'\r', bytes).find(|&at| bytes[at] == 0 || bytes.get(at + 1).is_some_and(|&next| next != b'\n')) {
-            Some(at) if bytes[at] == 0 => bail!("line {} holds a NUL; if the input is UTF-16, save it as UTF-8 or with a byte-order mark", line_of(at)),
+        match memchr::memchr2_iter(0, b'\r', bytes)
+            .find(|&at| bytes[at] == 0 || bytes.get(at + 1).is_some_and(|&next| next != b'\n'))
+        {
+            Some(at) if bytes[at] == 0 => bail!(
+                "line {} holds a NUL; if the input is UTF-16, save it as UTF-8 or with a byte-order mark",
+                line_of(at)
+            ),
             Some(at) => bail!("line {} holds a carriage return; end lines with LF or CRLF", line_of(at)),
             None => {}
         }
@@ -89,7 +94,12 @@ mod tests {
     #[test]
     fn bad_input_is_refused_with_its_line() {
         let long = format!("a\n{}", "缓".repeat(BUFFER_BYTES));
-        for (input, cause) in [(&b"a\ncaf\xe9\n"[..], "not UTF-8"), (b"a\nb\0\n", "NUL"), (b"a\nb\rc", "carriage return"), (long.as_bytes(), "limit")] {
+        for (input, cause) in [
+            (&b"a\ncaf\xe9\n"[..], "not UTF-8"),
+            (b"a\nb\0\n", "NUL"),
+            (b"a\nb\rc", "carriage return"),
+            (long.as_bytes(), "limit"),
+        ] {
             let error = read_all(input, 2).unwrap_err();
             assert!(error.starts_with("line 2") && error.contains(cause), "{error}");
         }

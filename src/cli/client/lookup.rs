@@ -71,8 +71,10 @@ struct Lookups<'a> {
 }
 
 pub fn run(client: &Client, options: &LookupOptions) -> anyhow::Result<()> {
-    let progress = if options.keys.is_empty() && !io::stdin().is_terminal() { progress_bar()? } else { ProgressBar::hidden() };
-    let mut lookups = Lookups { client, options, version: options.version, to_terminal: io::stdout().is_terminal(), progress };
+    let progress =
+        if options.keys.is_empty() && !io::stdin().is_terminal() { progress_bar()? } else { ProgressBar::hidden() };
+    let mut lookups =
+        Lookups { client, options, version: options.version, to_terminal: io::stdout().is_terminal(), progress };
     if !options.keys.is_empty() {
         return lookups.print(&options.keys.iter().map(String::as_str).collect::<Vec<_>>());
     }

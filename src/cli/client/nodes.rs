@@ -79,7 +79,11 @@ impl Fields {
     fn for_node(&self, node: &Value) -> Map<String, Value> {
         let mut meta = node["meta"].as_object().cloned().unwrap_or_default();
         for (name, value) in &self.meta {
-            if value.is_empty() { meta.remove(name) } else { meta.insert(name.clone(), value.as_str().into()) };
+            if value.is_empty() {
+                meta.remove(name)
+            } else {
+                meta.insert(name.clone(), value.as_str().into())
+            };
         }
         let fields = [
             ("address", json!(self.address)),
@@ -95,7 +99,9 @@ impl Fields {
 }
 
 pub fn run(client: &Client, command: &NodeCommand) -> anyhow::Result<()> {
-    let edit = |ring: &str, change: Value| Ok((client.preview(ring, &change)?, client.request(Method::PATCH, &[ring, "nodes"])?.json(&change)));
+    let edit = |ring: &str, change: Value| {
+        Ok((client.preview(ring, &change)?, client.request(Method::PATCH, &[ring, "nodes"])?.json(&change)))
+    };
     let report = match command {
         NodeCommand::Add { ring, ids, fields, when } => client.change(*when, || {
             let nodes = ids.iter().map(|id| node_to_add(client, ring, id, fields));
@@ -109,7 +115,9 @@ pub fn run(client: &Client, command: &NodeCommand) -> anyhow::Result<()> {
         NodeCommand::Set { ring, id, fields, when } => client.change(*when, || {
             let patch = fields.for_node(&client.get(&[ring, "nodes", id])?);
             let patched = |node: &Value| match node.as_object() {
-                Some(fields) if node["id"] == **id => Value::Object(fields.clone().into_iter().chain(patch.clone()).collect()),
+                Some(fields) if node["id"] == **id => {
+                    Value::Object(fields.clone().into_iter().chain(patch.clone()).collect())
+                }
                 _ => node.clone(),
             };
             let nodes: Vec<Value> = items(&client.get(&[ring, "nodes"])?["nodes"]).iter().map(patched).collect();
@@ -130,9 +138,12 @@ fn node_to_add(client: &Client, ring: &str, id: &str, fields: &Fields) -> anyhow
         }
         found => found?,
     };
-    let differs = |(name, value): (String, Value)| present[&name] != value && (!value.is_number() || present[&name].as_f64() != value.as_f64());
+    let differs = |(name, value): (String, Value)| {
+        present[&name] != value && (!value.is_number() || present[&name].as_f64() != value.as_f64())
+    };
     if fields.for_node(&present).into_iter().any(differs) {
-        let detail = format!("node {id:?} is in the ring already, with other fields; change them with `ringway node set`");
+        let detail =
+            format!("node {id:?} is in the ring already, with other fields; change them with `ringway node set`");
         bail!(Refusal { status: 412, code: "precondition_failed".into(), detail });
     }
     Ok(id.into())

@@ -21,9 +21,11 @@ pub fn plain(value: &Value) -> String {
         Value::Null => String::new(),
         Value::String(text) => printable(text).into_owned(),
         Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(","),
-        Value::Object(fields) => {
-            fields.iter().map(|(name, value)| format!("{}={}", printable(name), plain(value))).collect::<Vec<_>>().join(" ")
-        }
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, value)| format!("{}={}", printable(name), plain(value)))
+            .collect::<Vec<_>>()
+            .join(" "),
         other => other.to_string(),
     }
 }

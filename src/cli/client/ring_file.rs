@@ -9,7 +9,8 @@ use serde_saphyr::Spanned;
 
 /// Every other scalar is text, exactly as typed. YAML would make the id `0x10` into 16, the zone
 /// `no` into false and the label `1.10` into 1.1.
-const NUMBER_FIELDS: [&str; 8] = ["points", "arguments", "slots", "copies", "weight", "ttl_seconds", "forget_seconds", "version"];
+const NUMBER_FIELDS: [&str; 8] =
+    ["points", "arguments", "slots", "copies", "weight", "ttl_seconds", "forget_seconds", "version"];
 
 /// Each ring's name and definition. A document is one ring, a list of them, or `rings:` with a
 /// list or a map by name.
@@ -36,7 +37,9 @@ pub fn parse(text: &str) -> anyhow::Result<Vec<(String, Value)>> {
     let mut rings = indexmap::IndexMap::new();
     for ((name, ring), number) in entries.into_iter().zip(1..) {
         let name = name.or_else(|| ring["name"].as_str().map(str::to_owned));
-        let name = name.with_context(|| format!("ring {number} has no `name`; give each ring one, or list them by name under `rings:`"))?;
+        let name = name.with_context(|| {
+            format!("ring {number} has no `name`; give each ring one, or list them by name under `rings:`")
+        })?;
         if rings.insert(name.clone(), ring).is_some() {
             bail!("ring {name:?} is there twice");
         }
@@ -68,7 +71,10 @@ fn to_json(node: Spanned<Yaml>, source: &str, place: Place) -> Value {
         Yaml::Typed(value) if place == Place::Number && value.is_number() => value,
         Yaml::Typed(value) => {
             let span = node.defined.span();
-            let bytes = span.byte_offset().zip(span.byte_len()).map(|(start, length)| start as usize..(start + length) as usize);
+            let bytes = span
+                .byte_offset()
+                .zip(span.byte_len())
+                .map(|(start, length)| start as usize..(start + length) as usize);
             bytes.and_then(|bytes| source.get(bytes)).map_or(value, Value::from)
         }
         Yaml::List(items) => items.into_iter().map(|item| to_json(item, source, place)).collect(),
@@ -170,7 +176,12 @@ mod tests {
 
     #[test]
     fn what_is_ambiguous_is_refused() {
-        for (text, cause) in [("", "no ring"), ("nodes: [a]", "no `name`"), ("- name: a\n- name: a", "twice"), ("name: a\nname: b", "duplicate")] {
+        for (text, cause) in [
+            ("", "no ring"),
+            ("nodes: [a]", "no `name`"),
+            ("- name: a\n- name: a", "twice"),
+            ("name: a\nname: b", "duplicate"),
+        ] {
             let error = parse(text).unwrap_err().to_string();
             assert!(error.contains(cause), "{error}");
         }

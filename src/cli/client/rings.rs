@@ -97,14 +97,25 @@ pub fn run(client: &Client, command: &RingCommand) -> anyhow::Result<()> {
             let list = client.get(&[])?;
             client.print(&list, || match items(&list["rings"]) {
                 [] => "No rings. Create one with `ringway ring create`.".to_owned(),
-                rings => listing(["NAME", "ALGORITHM", "VERSION", "NODES"], ["name", "algorithm", "version", "node_count"], rings),
+                rings => listing(
+                    ["NAME", "ALGORITHM", "VERSION", "NODES"],
+                    ["name", "algorithm", "version", "node_count"],
+                    rings,
+                ),
             })
         }
         RingCommand::Show { ring, version } => show(client, ring, *version),
         RingCommand::Delete { ring, yes } => delete(client, ring, *yes),
         RingCommand::History { ring, limit } => {
-            let history = json_of(client.read(client.request(Method::GET, &[ring, "history"])?.query(&[("limit", limit)]))?)?;
-            client.print(&history, || listing(["VERSION", "AT", "BY", "SUMMARY"], ["version", "at", "by", "summary"], items(&history["versions"])))
+            let history =
+                json_of(client.read(client.request(Method::GET, &[ring, "history"])?.query(&[("limit", limit)]))?)?;
+            client.print(&history, || {
+                listing(
+                    ["VERSION", "AT", "BY", "SUMMARY"],
+                    ["version", "at", "by", "summary"],
+                    items(&history["versions"]),
+                )
+            })
         }
         RingCommand::Rollback { ring, version, when } => client.print_change(&client.change(*when, || {
             let target = json!({"version": version});
@@ -118,12 +129,15 @@ fn listing<const N: usize>(headings: [&str; N], fields: [&str; N], entries: &[Va
 }
 
 fn show(client: &Client, name: &str, version: Option<u64>) -> anyhow::Result<()> {
-    let at = |segments: &[&str], version| json_of(client.read(client.request(Method::GET, segments)?.query(&[("version", version)]))?);
+    let at = |segments: &[&str], version| {
+        json_of(client.read(client.request(Method::GET, segments)?.query(&[("version", version)]))?)
+    };
     let ring = at(&[name], version)?;
     let balance = if client.json { Value::Null } else { at(&[name, "balance"], ring["version"].as_u64())? };
     client.print(&ring, || {
         let settings = ["version", "algorithm", "points", "hash", "hash_tag", "arguments", "slots", "copies"];
-        let settings = settings.into_iter().filter_map(|setting| Some(format!("{setting} {}", plain(ring.get(setting)?))));
+        let settings =
+            settings.into_iter().filter_map(|setting| Some(format!("{setting} {}", plain(ring.get(setting)?))));
         let headline = format!("{}: {}", plain(&ring["name"]), settings.collect::<Vec<_>>().join(", "));
         let row = |(node, share): (&Value, &Value)| {
             let [id, address, state, weight, zone, ttl, meta] =
@@ -134,7 +148,10 @@ fn show(client: &Client, name: &str, version: Option<u64>) -> anyhow::Result<()>
         let rows = items(&ring["nodes"]).iter().zip(items(&balance["nodes"])).map(row);
         match rows.len() {
             0 => format!("{headline}\nNo nodes. Add one with `ringway node add`."),
-            _ => format!("{headline}\n{}", table(["ID", "ADDRESS", "STATE", "WEIGHT", "SHARE", "IDEAL", "ZONE", "TTL", "META"], rows)),
+            _ => format!(
+                "{headline}\n{}",
+                table(["ID", "ADDRESS", "STATE", "WEIGHT", "SHARE", "IDEAL", "ZONE", "TTL", "META"], rows)
+            ),
         }
     })
 }

@@ -25,7 +25,11 @@ pub fn run(client: &Client, name: &str) -> anyhow::Result<()> {
                         Some(("data", text)) => data = text.to_owned(),
                         // Only the blank line shows that the event came whole.
                         None if line.is_empty() && !String::is_empty(&data) => {
-                            let ring = if event == "deleted" { json!({"name": name, "deleted": true}) } else { serde_json::from_str(&data)? };
+                            let ring = if event == "deleted" {
+                                json!({"name": name, "deleted": true})
+                            } else {
+                                serde_json::from_str(&data)?
+                            };
                             client.print(&ring, || describe(&previous, &ring))?;
                             (previous, last_id, data) = (ring, std::mem::take(&mut id), String::new());
                         }

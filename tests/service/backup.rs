@@ -1,0 +1,114 @@
+use std::fs;
+
+use crate::support::*;
+
+on_both_stores!(a_backup_moves_everything_to_this_store_and_back, a_backup_is_consistent_while_the_server_writes);
+
+fn run(store: &Store, verb: &str, file: &std::path::Path) {
+    let output = store.command(&[verb]).arg(file).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+/// All that a client can see of ring `r`, less the present version's number.
+fn contents(server: &Server) -> [Value; 5] {
+    let history = server.get("r/history").ok()["versions"].clone();
+    [
+        server.get("r").ok()["nodes"].clone(),
+        server.get("r/points").ok()["owners"].clone(),
+        server.get("r/points?version=1").ok(),
+        server.all_pages("r/keys?limit=999", "keys"),
+        items(&history).iter().filter(|entry| entry["by"] != "ringway").cloned().collect(),
+    ]
+}
+
+fn a_backup_moves_everything_to_this_store_and_back(store: &Store) {
+    let (folder, source, last) = (tempfile::tempdir().unwrap(), Store::sqlite(), Store::sqlite());
+    let (file, server) = (folder.path().join("backup"), source.serve());
+    server.put("r", json!({"algorithm": "balanced", "nodes": ["a", "b", "c"]})).ok();
+    server.patch("r/nodes", json!({"add": [{"id": "缓存", "ttl_seconds": 600}], "remove": ["a"]})).ok();
+    server.patch("r/keys", json!({"add": numbered("key\0", 2500)})).ok();
+    server.put("gone", json!({})).ok();
+    server.delete("gone").ok();
+    let expected = contents(&server);
+    run(&source, "backup", &file);
+
+    let mut highest = 2;
+    for target in [store, &last] {
+        run(target, "restore", &file);
+        let server = target.serve();
+        assert_eq!(contents(&server), expected);
+        assert_eq!(server.patch("r/keys", json!({})).ok()["total"], 2500);
+        assert_eq!(target.sql("SELECT COUNT(*) FROM leases"), Some(1));
+        let versions =
+            [server.get("r"), server.put("gone", json!({}))].map(|reply| reply.ok()["version"].as_u64().unwrap());
+        assert!(versions.iter().all(|&version| version >= highest + 1_000_000), "{versions:?}");
+        highest = versions[1];
+        server.delete("gone").ok();
+        assert!(failure_of(target.command(&["restore"]).arg(&file)).contains("not empty"));
+        run(target, "backup", &file);
+    }
+}
+
+fn a_backup_is_consistent_while_the_server_writes(store: &Store) {
+    let (folder, server) = (tempfile::tempdir().unwrap(), store.serve());
+    server.put("r", json!({})).ok();
+    scope(|threads| {
+        let backups = threads.spawn(|| {
+            for file in numbered("", 3).iter().map(|name| folder.path().join(name)) {
+                run(store, "backup", &file);
+                let copy = Store::sqlite();
+                run(&copy, "restore", &file);
+                let restored = copy.serve();
+                let nodes = items(&restored.get("r").ok()["nodes"]).len();
+                assert_eq!(items(&restored.all_pages("r/history?limit=999", "versions")).len(), nodes + 2);
+                let keys = items(&restored.all_pages("r/keys?limit=9999", "keys")).len();
+                assert!(keys == 10 * nodes || keys + 10 == 10 * nodes);
+                assert_eq!(restored.patch("r/keys", json!({})).ok()["total"], keys);
+            }
+        });
+        for i in (0..).take_while(|_| !backups.is_finished()) {
+            server.put(&format!("r/nodes/{i}"), json!({})).ok();
+            server.patch("r/keys", json!({"add": numbered(&format!("{i}-"), 10)})).ok();
+            sleep(Duration::from_millis(2));
+        }
+    });
+}
+
+#[test]
+fn a_damaged_backup_restores_nothing_and_a_backup_overwrites_nothing_else() {
+    let (folder, source, target) = (tempfile::tempdir().unwrap(), Store::sqlite(), Store::sqlite());
+    let file = folder.path().join("backup");
+    assert!(failure_of(source.command(&["backup"]).arg(&file)).contains("no store"));
+    source.serve().put("cache", json!({"nodes": ["a"]})).ok();
+    assert!(failure_of(source.command(&["backup"]).arg(source.file())).contains("not a ringway backup"));
+    run(&source, "backup", &file);
+
+    let whole = fs::read_to_string(&file).unwrap();
+    for (damaged, cause) in [
+        (whole[..whole.find("{\"sha256").unwrap()].to_owned(), "cut short"),
+        (whole.replace("cache", "cachf"), "checksum"),
+        (whole.replace("\"schema\":1", "\"schema\":99"), "newer release"),
+        ("name: cache".to_owned(), "not a ringway backup"),
+    ] {
+        fs::write(&file, damaged).unwrap();
+        assert!(failure_of(target.command(&["restore"]).arg(&file)).contains(cause), "{cause}");
+    }
+    fs::write(&file, format!("\u{feff}{}", whole.replace('\n', "\r\n"))).unwrap();
+    run(&target, "restore", &file);
+    assert_eq!(column(&target.serve().get("/v1/rings").ok()["rings"], "name"), json!(["cache"]));
+}
+
+/// The fixture was written by release 0.1.0, and holds a ring of every algorithm. Never regenerate it.
+#[test]
+fn what_the_first_release_stored_still_opens() {
+    let (store, fixtures) = (Store::sqlite(), std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures"));
+    run(&store, "restore", &fixtures.join("backup-0.1.0.jsonl"));
+    let in_place = Store::sqlite();
+    fs::copy(fixtures.join("store-0.1.0.sqlite"), in_place.file()).unwrap();
+    let expected: Value = serde_json::from_slice(&fs::read(fixtures.join("answers-0.1.0.json")).unwrap()).unwrap();
+    for server in [store.serve(), in_place.serve()] {
+        for (path, answer) in expected.as_object().unwrap() {
+            assert_eq!(&server.get(path).ok(), answer, "{path}");
+        }
+    }
+}

@@ -1,0 +1,154 @@
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use crate::support::*;
+
+#[test]
+fn the_default_limits_hold_to_the_unit() {
+    let server = Server::start();
+    let key = |length| "k".repeat(length);
+    server.put("r", json!({"points": 4, "nodes": numbered("node-", 10_000)})).ok();
+    server.post("r/lookup", json!({"keys": vec![""; 100_000]})).ok();
+    server.get(&format!("r/lookup?key={}", key(2048))).ok();
+    server.patch("r/nodes/node-0", json!({"zone": key(255), "meta": {"k": key(1023)}})).ok();
+
+    for (reply, limit) in [
+        (server.put("r/nodes/one-more", json!({})), "10000"),
+        (server.put("big", json!({"nodes": [{"id": "a", "weight": 50_001}]})), "8000000"),
+        (server.put("big", json!({"points": 8_000_004})), "8000000"),
+        (server.put("big", json!({"algorithm": "balanced", "slots": 1u32 << 31})), "8000000"),
+        (server.put("big", json!({"nodes": [key(256)]})), "255"),
+        (server.put(&key(256), json!({})), "255"),
+        (server.patch("r/nodes/node-0", json!({"meta": {"k": key(1024)}})), "1024"),
+        (server.get(&format!("r/lookup?key={}", key(2049))), "2048"),
+        (server.post("r/lookup", json!({"keys": [key(2049)]})), "2048"),
+        (server.post("r/lookup", json!({"keys": vec![""; 100_001]})), "100000"),
+        (server.post("r/lookup-list", json!({"keys": vec![""; 100_000], "n": 10_000})), "64 MiB"),
+    ] {
+        reply.problem(422, "limit_exceeded", limit);
+    }
+    let oversized = vec![b' '; (16 << 20) + 1];
+    server.send("POST", "r/lookup", oversized.clone()).problem(413, "request_too_large", "16 MiB");
+    let chunked = reqwest::blocking::Body::new(std::io::Cursor::new(oversized));
+    server.send("POST", "r/lookup", chunked).problem(413, "request_too_large", "16 MiB");
+}
+
+#[test]
+fn limits_gate_growth_only_and_stored_rings_always_load() {
+    let store = Store::sqlite();
+    let server = store.serve();
+    for ring in ["a", "b"] {
+        server.put(ring, json!({"nodes": numbered("n", 600)})).ok();
+    }
+    server.patch("a/keys", json!({"add": [1, 2, 3]})).ok();
+    drop(server);
+
+    let server = store.serve_with(&["--max-rings=1", "--memory-budget-mib=1", "--max-tracked-keys=1"]);
+    server.get("b/lookup?key=k").ok();
+    server.put("c", json!({})).problem(422, "limit_exceeded", "limit is 1");
+    server.put("a/nodes/more", json!({})).problem(422, "limit_exceeded", "memory budget");
+    server.patch("a/keys", json!({"add": [4]})).problem(422, "limit_exceeded", "limit is 1");
+    server.delete("a/nodes/n0").ok();
+    server.patch("a/nodes/n1", json!({"state": "down"})).ok();
+    assert_eq!(server.patch("a/keys", json!({"remove": [1]})).ok()["total"], 2);
+    server.delete("b").ok();
+}
+
+#[test]
+fn rings_created_at_once_share_one_budget() {
+    for flag in ["--max-rings=3", "--memory-budget-mib=1"] {
+        let server = Server::with(&[flag]);
+        let statuses: Vec<u16> = scope(|threads| {
+            let create = |name: String| {
+                threads.spawn({
+                    let server = &server;
+                    move || server.put(&name, json!({"nodes": numbered("n", 140)})).status
+                })
+            };
+            numbered("r", 16)
+                .into_iter()
+                .map(create)
+                .collect::<Vec<_>>()
+                .into_iter()
+                .map(|thread| thread.join().unwrap())
+                .collect()
+        });
+        let count = |status| statuses.iter().filter(|&&other| other == status).count();
+        assert_eq!((count(201), count(422)), (3, 13), "{flag}: {statuses:?}");
+    }
+}
+
+#[test]
+fn connections_and_watchers_beyond_their_caps_are_told_to_retry() {
+    let server = Server::with(&["--max-watchers=1"]);
+    server.put("r", json!({})).ok();
+    let first = server.watch("r");
+    server.get("r/watch").problem(429, "too_many_watchers", "1 watchers");
+    drop(first);
+    eventually("its place is free", || server.open("GET", "r/watch", "").unwrap().status() == 200);
+
+    let server = Server::with(&["--max-connections=2"]);
+    let idle = [(); 2].map(|()| TcpStream::connect(server.address()).unwrap());
+    server.get("/v1/rings").problem(503, "overloaded", "2 connections");
+    server.get("/healthz").ok();
+    drop(idle);
+    eventually("their places are free", || server.get("/v1/rings").status == 200);
+}
+
+#[test]
+fn large_requests_cannot_crowd_out_small_ones() {
+    let server = Server::with(&["--max-in-flight-mib=8"]);
+    server.put("r", json!({"nodes": ["a"]})).ok();
+    let mut stalled = TcpStream::connect(server.address()).unwrap();
+    write!(stalled, "POST /v1/rings/r/lookup HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{{", 6 << 20)
+        .unwrap();
+    eventually("its body is counted", || server.metric("ringway_in_flight_bytes") >= Some(6e6));
+
+    let large = json!({"keys": numbered("a-fairly-long-key-", 90_000)});
+    server.post("r/lookup", large.clone()).problem(503, "overloaded", "8 MiB");
+    server.post("r/lookup", json!({"keys": numbered("k", 1000)})).ok();
+    server.put("r/nodes/b", json!({})).ok();
+    drop(stalled);
+    eventually("nothing is in flight", || server.metric("ringway_in_flight_bytes") == Some(0.0));
+    server.post("r/lookup", large).ok();
+}
+
+#[test]
+fn a_full_write_queue_is_a_429_and_loses_nothing() {
+    let server = Server::with(&["--max-queued-writes=1"]);
+    server.put("r", json!({"nodes": numbered("n", 2000)})).ok();
+    let replies: Vec<Reply> = scope(|threads| {
+        let server = &server;
+        let writers: Vec<_> = (0..32)
+            .map(|i| threads.spawn(move || server.put(&format!("r/nodes/new-{i}"), json!({"weight": 100}))))
+            .collect();
+        writers.into_iter().map(|writer| writer.join().unwrap()).collect()
+    });
+    let (added, refused): (Vec<_>, Vec<_>) = replies.iter().partition(|reply| reply.status == 201);
+    assert!(!refused.is_empty());
+    refused.iter().for_each(|reply| reply.problem(429, "too_many_writes", "queued"));
+    assert_eq!(items(&server.get("r").ok()["nodes"]).len(), 2000 + added.len());
+}
+
+#[test]
+fn a_stalled_head_or_body_is_cut_off_within_30_seconds() {
+    let server = Server::start();
+    let stalls = [
+        "",
+        "GET /healthz HTTP/1.1\r\nHo",
+        "PUT /v1/rings/r HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{",
+    ];
+    let (started, mut answers) = (Instant::now(), Vec::new());
+    let connections = stalls.map(|sent| {
+        let mut connection = TcpStream::connect(server.address()).unwrap();
+        connection.write_all(sent.as_bytes()).unwrap();
+        connection
+    });
+    for mut connection in connections {
+        connection.set_read_timeout(Some(Duration::from_secs(30).saturating_sub(started.elapsed()))).unwrap();
+        let mut answer = String::new();
+        connection.read_to_string(&mut answer).unwrap();
+        answers.push(answer.lines().next().unwrap_or_default().to_owned());
+    }
+    assert_eq!(answers, ["", "", "HTTP/1.1 408 Request Timeout"]);
+}

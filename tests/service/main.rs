@@ -1,0 +1,29 @@
+//! The real binary, over real sockets, on real databases.
+//!
+//! The tests that need PostgreSQL are ignored by default. Each starts a private instance, so
+//! `cargo test -- --include-ignored` needs only its programs to be installed.
+#![cfg(unix)]
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+#[macro_use]
+mod support;
+
+mod access;
+mod backup;
+mod bad_input;
+mod chaos;
+mod command_line;
+mod concurrency;
+mod durability;
+mod heartbeats;
+mod history;
+mod limits;
+mod lookups;
+mod openapi;
+mod preview;
+mod process;
+mod replicas;
+mod rings;
+mod tracked_keys;
+mod vectors;
+mod watch;
