@@ -34,6 +34,10 @@ pub fn document() -> Value {
     for (path, item) in document["paths"].as_object_mut().into_iter().flatten() {
         item.as_object_mut().into_iter().flatten().for_each(|(_, operation)| complete(path, operation));
     }
+    // These are parsed by hand, so no serde attribute tells utoipa that they refuse unknown fields.
+    for batch in ["AssignRequest", "LookupBatchRequest", "LookupListBatchRequest"] {
+        document["components"]["schemas"][batch]["additionalProperties"] = false.into();
+    }
     make_plain(&mut document);
     document
 }
@@ -78,10 +82,28 @@ fn complete(path: &str, operation: &mut Value) {
         responses.entry(status).or_insert_with(|| json!({"description": description}));
     }
     responses.sort_keys();
-    for etag in responses.values_mut().filter_map(|response| response.pointer_mut("/headers/ETag")?.as_object_mut()) {
-        etag.entry("description").or_insert("Names the ring's version and content.".into());
+    responses.iter_mut().for_each(|(status, response)| complete_response(status, response));
+}
+
+fn complete_response(status: &str, response: &mut Value) {
+    match status {
+        "304" => response["headers"]["ETag"] = json!({"schema": {"type": "string"}}),
+        "401" => {
+            response["headers"]["WWW-Authenticate"] = json!({"description": "`Bearer`.", "schema": {"type": "string"}});
+        }
+        "429" | "503" => {
+            response["headers"]["Retry-After"] =
+                json!({"description": "How many seconds to wait.", "schema": {"type": "integer"}});
+        }
+        _ => {}
     }
-    for (_, response) in responses.iter_mut().filter(|(status, _)| status.as_str() >= "400") {
+    for (name, header) in response.get_mut("headers").and_then(Value::as_object_mut).into_iter().flatten() {
+        header["required"] = true.into();
+        if name == "ETag" && header["description"].is_null() {
+            header["description"] = "Names the ring's version and content.".into();
+        }
+    }
+    if status >= "400" {
         response["content"] = json!({problem::CONTENT_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}});
     }
 }

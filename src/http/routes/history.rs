@@ -90,7 +90,7 @@ pub async fn get_history(call: Call<Reader, HistoryQuery>) -> Result<Response> {
 #[utoipa::path(
     post, path = "/v1/rings/{ring}/rollback", tag = "changes", operation_id = "rollback", security(("token" = ["write"])),
     params(IfMatch),
-    request_body = RollbackRequest,
+    request_body(content = RollbackRequest, example = json!({"version": 1})),
     responses(
         (status = 200, description = "The ring as it now is.", body = Ring, headers(("ETag" = String))),
         (status = 404, description = NOT_FOUND), (status = 410, description = GONE), (status = 412, description = NOT_AS_EXPECTED),

@@ -128,7 +128,7 @@ pub struct MovesQuery {
 #[utoipa::path(
     patch, path = "/v1/rings/{ring}/keys", tag = "keys", operation_id = "changeKeys", security(("token" = ["write"])),
     params(IfMatch),
-    request_body = KeyChanges,
+    request_body(content = KeyChanges, example = json!({"add": ["user:42", "user:43"]})),
     responses((status = 200, description = "The counts.", body = KeysChanged), (status = 412, description = NOT_AS_EXPECTED)),
 )]
 pub async fn change_keys(mut call: Call<Writer>) -> Result<Json<KeysChanged>> {

@@ -49,7 +49,7 @@ struct NodesChanged<'a> {
     /// The ids that are new to the ring.
     #[schema(example = json!(["cache-d"]))]
     added: Vec<&'a str>,
-    #[schema(example = json!(["cache-a"]))]
+    #[schema(example = json!(["cache-c"]))]
     removed: Vec<&'a str>,
     /// Ids to remove that the ring did not have.
     #[schema(example = json!([]))]
@@ -81,7 +81,7 @@ pub async fn list_nodes(call: Call<Reader>) -> Result<Response> {
 #[utoipa::path(
     patch, path = "/v1/rings/{ring}/nodes", tag = "nodes", operation_id = "changeNodes", security(("token" = ["member"])),
     params(IfMatch),
-    request_body(content = NodeChanges, example = json!({"add": [{"id": "cache-d"}], "remove": ["cache-a"]})),
+    request_body(content = NodeChanges, example = json!({"add": [{"id": "cache-d"}], "remove": ["cache-c"]})),
     responses(
         (status = 200, description = "What changed.", body = NodesChanged, headers(("ETag" = String))),
         (status = 412, description = NOT_AS_EXPECTED),

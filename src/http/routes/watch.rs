@@ -27,6 +27,9 @@ const RETRY_WHEN_BUSY: Duration = Duration::from_millis(250);
 /// Server-sent events. `ring` carries the whole ring on one `data` line: first the present version, then each
 /// new one. A slow reader skips to the newest. `deleted` says that the ring is gone; the stream stays open, and
 /// goes on if the ring is created again. A comment is sent after 15 s of quiet.
+///
+/// The answer never ends, so Swagger UI and a generated client's plain call would wait for ever. Read it as a
+/// stream, as `curl -N` does.
 #[utoipa::path(
     get, path = "/v1/rings/{ring}/watch", tag = "rings", operation_id = "watchRing", security(("token" = ["read"])),
     params(("Last-Event-ID" = Option<String>, Header, description = "The id of the last event received. That version is not sent again.")),
