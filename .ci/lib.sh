@@ -16,7 +16,7 @@ clean_up() {
     running=$(jobs -p)
     # shellcheck disable=SC2086
     [ -z "$running" ] || kill $running 2>/dev/null || true
-    wait
+    wait || true
     rm -rf "$SCRATCH"
 }
 trap clean_up EXIT

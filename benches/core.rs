@@ -31,7 +31,9 @@ fn algorithms(criterion: &mut Criterion) {
             group.bench_function(name, |bencher| bencher.iter(|| changed(Some(&ring), &change)));
         }
         group.throughput(Throughput::Elements(KEYS as u64));
-        group.bench_function("single", |bencher| bencher.iter(|| keys.iter().filter_map(|key| ring.owner(key.as_bytes())).max()));
+        group.bench_function("single", |bencher| {
+            bencher.iter(|| keys.iter().filter_map(|key| ring.owner(key.as_bytes())).max())
+        });
         group.bench_function("batch", |bencher| bencher.iter(|| ring.owners(&keys)));
     }
 }
@@ -42,13 +44,22 @@ fn lists(criterion: &mut Criterion) {
         ("plain", &|_| NodeFields::default()),
         ("mostly-down", &|node| NodeFields { down: Some(node % 100 != 0), ..NodeFields::default() }),
         ("three-zones", &|node| zone((node % 3).to_string())),
-        ("tiny-zone", &|node| if node == 0 { NodeFields { weight: Some(0.01), ..zone("tiny".into()) } } else { zone((node % 2).to_string()) }),
+        ("tiny-zone", &|node| {
+            if node == 0 {
+                NodeFields { weight: Some(0.01), ..zone("tiny".into()) }
+            } else {
+                zone((node % 2).to_string())
+            }
+        }),
         ("zone-down", &|node| NodeFields { down: Some(node % 3 == 0), ..zone((node % 3).to_string()) }),
         ("zone-each", &|node| zone(node.to_string())),
     ];
     let mut group = criterion.benchmark_group("list");
     for (name, fields) in shapes {
-        let ring = create(Settings::default(), (0..1000).map(|node| NodeSpec { id: address(node), fields: Some(fields(node)) }));
+        let ring = create(
+            Settings::default(),
+            (0..1000).map(|node| NodeSpec { id: address(node), fields: Some(fields(node)) }),
+        );
         for (n, count) in [(3, KEYS), (1000, 100)] {
             let positions = ring.positions(&keys(count));
             group.throughput(Throughput::Elements(count as u64));
@@ -61,7 +72,10 @@ fn sizes(criterion: &mut Criterion) {
     let keys = keys(KEYS);
     for nodes in [10, 1000, 9999] {
         let ring = create(Settings::default(), plain_nodes(nodes));
-        let (slots, grown) = (Settings { algorithm: Some(Algorithm::Balanced), ..Settings::default() }, changed(Some(&ring), &add_node(nodes)));
+        let (slots, grown) = (
+            Settings { algorithm: Some(Algorithm::Balanced), ..Settings::default() },
+            changed(Some(&ring), &add_node(nodes)),
+        );
         let balanced = create(slots, plain_nodes(nodes));
         let mut group = criterion.benchmark_group(format!("{nodes}-nodes"));
         group.bench_function("diff", |bencher| bencher.iter(|| ring.diff(&grown)));

@@ -37,8 +37,12 @@ fn compare<A, B>(name: &str, items: usize, ours: impl Fn() -> A, theirs: impl Fn
 fn main() {
     let (ring, keys) = (create(Settings::default(), plain_nodes(NODES)), keys(20_000));
     let (circle, positions) = (ring.circle(), ring.positions(&keys));
-    let search = |position: u32| circle.owners()[circle.positions().partition_point(|&point| point < position) % circle.owners().len()];
-    let hash_and_search = || keys.iter().map(|key| search(u32::from_le_bytes(Md5::digest(key)[..4].try_into().unwrap()))).collect::<Vec<_>>();
+    let search = |position: u32| {
+        circle.owners()[circle.positions().partition_point(|&point| point < position) % circle.owners().len()]
+    };
+    let hash_and_search = || {
+        keys.iter().map(|key| search(u32::from_le_bytes(Md5::digest(key)[..4].try_into().unwrap()))).collect::<Vec<_>>()
+    };
     assert_eq!(ring.owners(&keys).unwrap(), hash_and_search());
 
     let in_batches = || keys.chunks(1000).map(|batch| ring.owners(batch)).collect::<Vec<_>>();
@@ -52,7 +56,12 @@ fn main() {
 
     let buckets: Vec<_> = (0..=NODES).map(|node| Bucket::new(address(node).parse().unwrap(), 1)).collect();
     let add = add_node(NODES);
-    compare("adding a node, against pingora-ketama rebuilding", 1, || changed(Some(&ring), &add), || Continuum::new(&buckets));
+    compare(
+        "adding a node, against pingora-ketama rebuilding",
+        1,
+        || changed(Some(&ring), &add),
+        || Continuum::new(&buckets),
+    );
 
     let balanced = create(Settings { algorithm: Some(Algorithm::Balanced), ..Settings::default() }, plain_nodes(NODES));
     compare("balanced lookups, against ketama's", keys.len(), || balanced.owners(&keys), || ring.owners(&keys));

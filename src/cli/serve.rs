@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use tokio::runtime;
 use tokio::time::sleep;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
@@ -20,7 +21,12 @@ use crate::store::{self, Location, Store};
 
 pub fn run(options: &ServeOptions) -> anyhow::Result<()> {
     let _flush_logs = start_logging(options);
-    let runtime = tokio::runtime::Runtime::new()?;
+    // With one core, a scheduler that shares out work is only overhead.
+    let mut builder = match std::thread::available_parallelism().map_or(1, usize::from) {
+        1 => runtime::Builder::new_current_thread(),
+        _ => runtime::Builder::new_multi_thread(),
+    };
+    let runtime = builder.enable_all().build()?;
     let served = runtime.block_on(serve(options));
     // A long build on a worker has nobody left to answer.
     runtime.shutdown_background();

@@ -71,7 +71,7 @@ impl Registry {
         }
         let mut watch = self.watch(name);
         let caught_up = async {
-            let confirmed = self.refresh(name).await.is_ok();
+            let confirmed = matches!(self.refresh(name).await, Ok(()) | Err(Error::RingNotFound(_)));
             loop {
                 match watch.current() {
                     Ok(ring) if ring.head.version >= version => return Ok(ring),

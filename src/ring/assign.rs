@@ -18,9 +18,10 @@ impl Ring {
             return Ok(None);
         }
         // Going round the circle makes the result independent of the order in which keys came.
-        let mut order: Vec<(u32, &[u8], usize)> = (self.positions(keys).into_iter().zip(keys).enumerate())
-            .map(|(index, (position, key))| (self.circle.start(position) as u32, key.as_ref(), index))
-            .collect();
+        let mut order: Vec<(u32, &[u8], usize)> =
+            (self.circle.starts(&self.positions(keys)).into_iter().zip(keys).enumerate())
+                .map(|(index, (start, key))| (start, key.as_ref(), index))
+                .collect();
         order.sort_unstable();
         let distinct = || order.chunk_by(|a, b| a.1 == b.1);
         let mut room = self.caps(distinct().count(), max_load);

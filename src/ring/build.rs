@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::algorithm::Loser;
+use super::circle::count_below;
 use super::{Circle, Definition, KeyHash, NOBODY, NodeIndex, Ring};
 
 pub struct Built {
@@ -18,22 +19,10 @@ pub struct Spare {
     dormant: Vec<Point>,
 }
 
-/// A position above its owner, so that points sort as plain integers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Point(u64);
-
-impl Point {
-    fn new(position: u32, owner: NodeIndex) -> Point {
-        Point(u64::from(position) << 16 | u64::from(owner))
-    }
-
-    fn position(self) -> u32 {
-        (self.0 >> 16) as u32
-    }
-
-    fn owner(self) -> NodeIndex {
-        self.0 as NodeIndex
-    }
+#[derive(Clone, Copy, Debug)]
+struct Point {
+    position: u32,
+    owner: NodeIndex,
 }
 
 pub fn build(definition: &Definition, key_hash: KeyHash, previous: Option<&Ring>) -> Built {
@@ -52,14 +41,14 @@ pub fn build(definition: &Definition, key_hash: KeyHash, previous: Option<&Ring>
         definition.nodes.keys().zip(&unhashed).enumerate().filter(|(_, (_, count))| **count > 0)
     {
         let positions = recipe.points(placement, id, count);
-        incoming.extend(positions.into_iter().map(|position| Point::new(position, owner as NodeIndex)));
+        incoming.extend(positions.into_iter().map(|position| Point { position, owner: owner as NodeIndex }));
     }
-    incoming.sort_unstable();
+    radsort::sort_by_key(&mut incoming, |point| point.position);
 
     let Merge { positions, owners, dormant, .. } = Merge::run(definition, &kept.positions, &kept.owners, &incoming);
     drop(incoming);
     let mut on_circle = point_counts.clone();
-    dormant.iter().for_each(|point| on_circle[usize::from(point.owner())] -= 1);
+    dormant.iter().for_each(|point| on_circle[usize::from(point.owner)] -= 1);
     Built {
         circle: Circle::new(positions, owners, key_hash.bits(), recipe.skips_exact_hit()),
         spare: Spare { point_counts, dormant },
@@ -108,8 +97,8 @@ impl<'a> Kept<'a> {
             return None;
         }
 
-        let renumber = |point: &Point| Point::new(point.position(), renumbered[usize::from(point.owner())]);
-        let dormant = old.spare.dormant.iter().map(renumber).filter(|point| point.owner() != NOBODY).collect();
+        let renumber = |point: &Point| Point { owner: renumbered[usize::from(point.owner)], ..*point };
+        let dormant = old.spare.dormant.iter().map(renumber).filter(|point| point.owner != NOBODY).collect();
         let (positions, owners) = (old.circle.positions(), old.circle.owners());
         if old.answering.iter().all(|&node| renumbered[usize::from(node)] == node) {
             return Some(Kept { nodes, positions: positions.into(), owners: owners.into(), dormant });
@@ -149,8 +138,8 @@ impl<'a> Merge<'a> {
             dormant: Vec::new(),
         };
         let (mut done, mut contenders) = (0, Vec::new());
-        for group in incoming.chunk_by(|a, b| a.position() == b.position()) {
-            let position = group[0].position();
+        for group in incoming.chunk_by(|a, b| a.position == b.position) {
+            let position = group[0].position;
             let below = done + count_below(&positions[done..], position);
             let tied = below + positions[below..].iter().take_while(|&&other| other == position).count();
             if below > done {
@@ -161,8 +150,7 @@ impl<'a> Merge<'a> {
                 [only] if tied == below => merge.place(*only, true),
                 _ => {
                     contenders.clear();
-                    contenders
-                        .extend(owners[below..tied].iter().copied().chain(group.iter().map(|point| point.owner())));
+                    contenders.extend(owners[below..tied].iter().copied().chain(group.iter().map(|point| point.owner)));
                     merge.settle_tie(position, &mut contenders);
                 }
             }
@@ -181,27 +169,17 @@ impl<'a> Merge<'a> {
         let ties = self.definition.placement.recipe().ties();
         contenders.sort_unstable_by(|&a, &b| ties.winner.compare(&self.definition.nodes, a, b));
         for (rank, &owner) in contenders.iter().enumerate() {
-            self.place(Point::new(position, owner), rank == 0 || ties.loser == Loser::Follows);
+            self.place(Point { position, owner }, rank == 0 || ties.loser == Loser::Follows);
         }
     }
 
     #[inline]
     fn place(&mut self, point: Point, visible: bool) {
-        if visible && self.up[usize::from(point.owner())] {
-            self.positions.push(point.position());
-            self.owners.push(point.owner());
+        if visible && self.up[usize::from(point.owner)] {
+            self.positions.push(point.position);
+            self.owners.push(point.owner);
         } else {
             self.dormant.push(point);
         }
     }
-}
-
-/// A search whose cost follows the answer, not the length, so that a whole merge stays linear.
-#[inline]
-fn count_below(sorted: &[u32], position: u32) -> usize {
-    let mut bound = 1;
-    while sorted.get(bound - 1).is_some_and(|&other| other < position) {
-        bound *= 2;
-    }
-    bound / 2 + sorted[bound / 2..sorted.len().min(bound - 1)].partition_point(|&other| other < position)
 }

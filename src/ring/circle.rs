@@ -71,25 +71,12 @@ impl Circle {
     /// The index of the point that a position falls on; 0 if the circle is empty.
     #[inline]
     pub fn start(&self, position: u32) -> usize {
-        // Past the very top this wraps to 0, which finds the lowest point, as it should.
-        let target = position.wrapping_add(self.bias);
-        let bucket = top_bits(target, self.shift);
-        let Some(&first) = self.buckets.get(bucket) else {
-            return if self.buckets.is_empty() { bucket } else { 0 };
-        };
-        let onward = &self.positions[first as usize..];
-        let mut below = onward[..WINDOW].iter().map(|&point| u32::from(point < target)).sum::<u32>() as usize;
-        if below == WINDOW {
-            below = self.search_crowded(bucket, target);
-        }
-        let point = first as usize + below;
-        if point < self.owners.len() { point } else { 0 }
+        self.refine(self.estimate(position), position) as usize
     }
 
-    #[cold]
-    fn search_crowded(&self, bucket: usize, target: u32) -> usize {
-        let points = self.buckets[bucket] as usize..self.buckets[bucket + 1] as usize;
-        self.positions[points].partition_point(|&point| point < target)
+    /// [`Circle::start`] of each position.
+    pub fn starts(&self, positions: &[u32]) -> Vec<u32> {
+        starts(self, positions)
     }
 
     #[inline]
@@ -99,8 +86,38 @@ impl Circle {
 
     /// The owner of each position, unless the circle is empty.
     pub fn owners_of(&self, positions: &[u32]) -> Option<Vec<NodeIndex>> {
-        let owner = |&position: &u32| self.owners[self.start(position)];
-        (!self.owners.is_empty()).then(|| positions.iter().map(owner).collect())
+        let owner = |start: u32| self.owners[start as usize];
+        (!self.owners.is_empty()).then(|| self.starts(positions).into_iter().map(owner).collect())
+    }
+
+    /// The first point of the position's bucket.
+    #[inline(always)]
+    fn estimate(&self, position: u32) -> u32 {
+        let bucket = top_bits(self.target(position), self.shift);
+        self.buckets.get(bucket).copied().unwrap_or(bucket as u32)
+    }
+
+    #[inline(always)]
+    fn refine(&self, first: u32, position: u32) -> u32 {
+        if self.buckets.is_empty() {
+            return first;
+        }
+        let target = self.target(position);
+        let window = self.positions.get(first as usize..).and_then(<[u32]>::first_chunk::<WINDOW>);
+        let below = window.map_or(0, |window| window.iter().map(|&point| u32::from(point < target)).sum());
+        let point = if below < WINDOW as u32 { first + below } else { self.search_crowded(first, target) };
+        if (point as usize) < self.owners.len() { point } else { 0 }
+    }
+
+    #[cold]
+    fn search_crowded(&self, first: u32, target: u32) -> u32 {
+        first + count_below(&self.positions[first as usize..], target) as u32
+    }
+
+    /// The least position that a key's point may have. Past the very top it wraps to 0, as it should.
+    #[inline(always)]
+    fn target(&self, position: u32) -> u32 {
+        position.wrapping_add(self.bias)
     }
 
     /// How many positions there are.
@@ -115,6 +132,29 @@ impl Circle {
         let wrapped = (self.space(), self.owners.first().copied().unwrap_or(super::NOBODY));
         self.positions().iter().map(end).zip(self.owners.iter().copied()).chain([wrapped])
     }
+}
+
+/// Each pass reads one array, so the processor has many cache misses under way at once.
+#[multiversion::multiversion(targets("x86_64+avx2+popcnt"))]
+fn starts(circle: &Circle, positions: &[u32]) -> Vec<u32> {
+    let mut points = vec![0; positions.len()];
+    for (point, &position) in points.iter_mut().zip(positions) {
+        *point = circle.estimate(position);
+    }
+    for (point, &position) in points.iter_mut().zip(positions) {
+        *point = circle.refine(*point, position);
+    }
+    points
+}
+
+/// A search whose cost follows the answer, not the length.
+#[inline]
+pub(super) fn count_below(sorted: &[u32], position: u32) -> usize {
+    let mut bound = 1;
+    while sorted.get(bound - 1).is_some_and(|&other| other < position) {
+        bound *= 2;
+    }
+    bound / 2 + sorted[bound / 2..sorted.len().min(bound - 1)].partition_point(|&other| other < position)
 }
 
 /// `shift` may be 32.

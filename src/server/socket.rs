@@ -55,6 +55,15 @@ impl AsyncWrite for Socket {
         cx: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        // For a lookup's head and body, joining them here costs less than the kernel's gathering does.
+        let mut joined = [0; 320];
+        if let [head, body] = slices
+            && let Some(joined) = joined.get_mut(..head.len() + body.len())
+        {
+            joined[..head.len()].copy_from_slice(head);
+            joined[head.len()..].copy_from_slice(body);
+            return self.poll_write(cx, joined);
+        }
         let written = Pin::new(&mut self.stream).poll_write_vectored(cx, slices);
         self.activity.note_write(written.is_pending());
         written

@@ -119,5 +119,7 @@ fn min_version_waits_for_the_version_and_then_gives_up() {
         assert_eq!(waiting.join().unwrap().ok()["version"], 2);
     });
     server.get("r/lookup?key=k&min_version=3").problem(503, "replica_behind", "min_version 3");
-    server.get("nowhere/lookup?key=k&min_version=3").problem(404, "ring_not_found", "nowhere");
+    for name in ["nowhere", "nowhere%20ever"] {
+        server.get(&format!("{name}/lookup?key=k&min_version=3")).problem(404, "ring_not_found", "nowhere");
+    }
 }

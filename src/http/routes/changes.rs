@@ -151,7 +151,10 @@ pub async fn preview(mut call: Call<Reader, PreviewQuery>) -> Result<Response> {
     let (before, after) = call.app.registry.preview(&call.ring, write).await?;
     call.app
         .compute(true, move |app| {
-            let nothing = Ring::build(Definition { nodes: Nodes::default(), slot_owners: Arc::default(), ..after.ring.definition().clone() }, None);
+            let nothing = Ring::build(
+                Definition { nodes: Nodes::default(), slot_owners: Arc::default(), ..after.ring.definition().clone() },
+                None,
+            );
             let old = before.as_ref().map_or(&nothing, |before| &before.ring);
             let mut diff = Diff::between(old, &after.ring, before.is_some());
             diff.moves = keys.as_deref().map(|keys| Moves { before: old, after: &after.ring, keys });
@@ -245,7 +248,11 @@ impl<'a> Diff<'a> {
             truncated: diff.truncated,
             changed,
             remap: old.placement != new.placement,
-            summary: if changed { Delta::between(existed.then_some(old), new).summary() } else { "no change".to_owned() },
+            summary: if changed {
+                Delta::between(existed.then_some(old), new).summary()
+            } else {
+                "no change".to_owned()
+            },
             moves: None,
             holders: None,
         }

@@ -20,7 +20,7 @@ impl Labels<'_> {
     /// Four points for each label: the words of its MD5 digest.
     pub fn md5_words(&self) -> Vec<u32> {
         let mut points = Vec::with_capacity(4 * self.count as usize);
-        self.in_groups(|labels| md5_many(labels, |_, digests| points.extend(digests.as_flattened())));
+        self.in_groups(|labels| points.extend(md5_many(labels, |digest, _| digest).as_flattened()));
         points
     }
 

@@ -48,7 +48,27 @@ impl PhpNumber {
     fn to_int(self) -> i64 {
         match self {
             Self::Int(int) => int,
-            Self::Float(float) => float as i128 as i64,
+            // The doubles here are whole and below 2^69. Going through `i128` would be a library call.
+            Self::Float(float) => {
+                let bits = float.to_bits() as i64;
+                let (sign, exponent, digits) = (bits >> 63, bits >> 52 & 0x7FF, bits & ((1 << 52) - 1) | 1 << 52);
+                let magnitude = digits << (exponent - 1075).clamp(0, 63) >> (1075 - exponent).clamp(0, 63);
+                (magnitude ^ sign).wrapping_sub(sign)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_double_wraps_as_its_exact_value_does() {
+        let mut random = fastrand::Rng::with_seed(33);
+        for bits in (0..69).cycle().take(10_000) {
+            let float = random.i128(-(1 << bits)..=1 << bits) as f64;
+            assert_eq!(PhpNumber::Float(float).to_int(), float as i128 as i64, "{float}");
         }
     }
 }

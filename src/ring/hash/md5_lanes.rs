@@ -34,47 +34,60 @@ const SINES: [u32; 64] = [
 #[repr(align(64))]
 struct Lanes([u32; LANES]);
 
-/// Writes the digests of up to [`LANES`] messages of any lengths.
-pub fn digest<M: AsRef<[u8]>>(messages: &[M], digests: &mut [Md5Words; LANES]) {
-    let last_block = |message: &M| (message.as_ref().len() + PADDING_BYTES - 1) / BLOCK_BYTES;
-    let mut state = INITIAL_STATE.map(|word| Lanes([word; LANES]));
-    for number in 0..=messages.iter().map(last_block).max().unwrap_or(0) {
-        let mut block = [Lanes([0; LANES]); 16];
-        for (lane, message) in (0..LANES).zip(messages) {
-            load(&mut block, lane, message.as_ref(), number);
+/// The digests of up to [`LANES`] messages.
+pub struct Digests([Lanes; 4]);
+
+impl Digests {
+    /// Takes messages of any lengths below 512 MiB.
+    pub fn of<M: AsRef<[u8]>>(messages: &[M]) -> Digests {
+        let mut lengths = Lanes([0; LANES]);
+        for (length, message) in lengths.0.iter_mut().zip(messages) {
+            *length = message.as_ref().len() as u32;
         }
-        compress(&mut state, &block);
-        for (lane, message) in (0..LANES).zip(messages) {
-            if last_block(message) == number {
-                digests[lane] = std::array::from_fn(|word| state[word].0[lane]);
+        let longest = lengths.0.iter().fold(0, |longest, &length| length.max(longest)) as usize;
+        let mut state = INITIAL_STATE.map(|word| Lanes([word; LANES]));
+        for start in (0..longest + PADDING_BYTES).step_by(BLOCK_BYTES) {
+            let mut block = [Lanes([0; LANES]); 16];
+            for (lane, message) in (0..LANES).zip(messages) {
+                load(&mut block, lane, message.as_ref(), start);
             }
+            compress(&mut state, &mut block, &lengths, start as u32);
         }
+        Digests(state)
+    }
+
+    #[inline(always)]
+    pub fn get(&self, lane: usize) -> Md5Words {
+        std::array::from_fn(|word| self.0[word].0[lane % LANES])
     }
 }
 
-/// Puts block `number` of a padded message into one lane of a zeroed block.
+/// Puts a message's bytes from `start` on, and its end marker, into one lane of a zeroed block.
 #[inline(always)]
-fn load(block: &mut [Lanes; 16], lane: usize, message: &[u8], number: usize) {
-    let start = number * BLOCK_BYTES;
-    if let Some(rest) = message.get(start..) {
-        let (words, tail) = rest.as_chunks();
-        for (lanes, word) in block.iter_mut().zip(words) {
-            lanes.0[lane] = u32::from_le_bytes(*word);
-        }
-        if let Some(lanes) = block.get_mut(words.len()) {
-            lanes.0[lane] = tail.iter().rev().fold(0x80, |word, &byte| word << 8 | u32::from(byte));
-        }
+fn load(block: &mut [Lanes; 16], lane: usize, message: &[u8], start: usize) {
+    let Some(rest) = message.get(start..) else { return };
+    let (words, tail) = rest.as_chunks();
+    for (lanes, word) in block.iter_mut().zip(words) {
+        lanes.0[lane] = u32::from_le_bytes(*word);
     }
-    if message.len() + PADDING_BYTES <= start + BLOCK_BYTES {
-        let bits = message.len() as u64 * 8;
-        block[14].0[lane] = bits as u32;
-        block[15].0[lane] = (bits >> 32) as u32;
+    if let Some(lanes) = block.get_mut(words.len()) {
+        lanes.0[lane] = match message.last_chunk() {
+            // One load and a shift, where a loop over the tail would be mispredicted.
+            Some(&last) => ((0x80 << 32 | u64::from(u32::from_le_bytes(last))) >> (32 - 8 * tail.len())) as u32,
+            None => tail.iter().rev().fold(0x80, |word, &byte| word << 8 | u32::from(byte)),
+        };
     }
 }
 
+/// Takes in the block at byte `start`, in the lanes whose padded messages reach that far.
 // NEON needs no entry: it is part of every 64-bit Arm target.
 #[multiversion(targets("x86_64+avx512f+avx512vl", "x86_64+avx2"))]
-fn compress(state: &mut [Lanes; 4], block: &[Lanes; 16]) {
+fn compress(state: &mut [Lanes; 4], block: &mut [Lanes; 16], lengths: &Lanes, start: u32) {
+    let padded = |lane: usize| lengths.0[lane] + PADDING_BYTES as u32;
+    for lane in 0..LANES {
+        // The last block ends with the length in bits, whose upper word no key needs.
+        block[14].0[lane] |= if padded(lane) <= start + BLOCK_BYTES as u32 { lengths.0[lane] * 8 } else { 0 };
+    }
     let mut work = *state;
     round::<7, 12, 17, 22>(&mut work, block, 0, |step| step, |b, c, d| d ^ (b & (c ^ d)));
     round::<5, 9, 14, 20>(&mut work, block, 16, |step| 5 * step + 1, |b, c, d| c ^ (d & (b ^ c)));
@@ -82,7 +95,7 @@ fn compress(state: &mut [Lanes; 4], block: &[Lanes; 16]) {
     round::<6, 10, 15, 21>(&mut work, block, 48, |step| 7 * step, |b, c, d| c ^ (b | !d));
     for (total, part) in state.iter_mut().zip(&work) {
         for lane in 0..LANES {
-            total.0[lane] = total.0[lane].wrapping_add(part.0[lane]);
+            total.0[lane] = total.0[lane].wrapping_add(if padded(lane) > start { part.0[lane] } else { 0 });
         }
     }
 }
@@ -133,10 +146,9 @@ mod tests {
             lengths.extend((0..random.usize(..LANES)).map(|_| random.usize(..200)));
             random.shuffle(&mut lengths);
             let messages: Vec<Vec<u8>> = lengths.iter().map(|&n| (0..n).map(|_| random.u8(..)).collect()).collect();
-            let mut digests = [Md5Words::default(); LANES];
-            digest(&messages, &mut digests);
-            for (message, found) in messages.iter().zip(digests) {
-                assert_eq!(found, md5_one(message), "{} bytes", message.len());
+            let digests = Digests::of(&messages);
+            for (lane, message) in messages.iter().enumerate() {
+                assert_eq!(digests.get(lane), md5_one(message), "{} bytes", message.len());
             }
         }
     }

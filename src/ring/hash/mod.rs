@@ -79,15 +79,12 @@ impl KeyHash {
     }
 
     pub fn many<K: AsRef<[u8]>>(self, keys: &[K]) -> Vec<u32> {
-        if matches!(self, Self::Crc32 | Self::TwemproxyFnv) {
-            return keys.iter().map(|key| self.one(key.as_ref())).collect();
+        match self {
+            Self::Crc32 | Self::TwemproxyFnv => keys.iter().map(|key| self.one(key.as_ref())).collect(),
+            // By itself, so that the commonest loop has no choice in it.
+            Self::Md5 => md5_many(keys, |digest, _| digest[0]),
+            _ => md5_many(keys, |digest, key| self.reduce_md5(digest, key)),
         }
-        let mut positions = Vec::with_capacity(keys.len());
-        md5_many(keys, |keys, digests| {
-            let reduce = |(key, &digest): (&K, _)| self.reduce_md5(digest, key.as_ref());
-            positions.extend(keys.iter().zip(digests).map(reduce));
-        });
-        positions
     }
 
     #[inline]
@@ -108,21 +105,21 @@ fn md5_one(message: &[u8]) -> Md5Words {
     std::array::from_fn(|word| u32::from_le_bytes(words[word]))
 }
 
-/// Hands over the messages in order, a group at a time, each group with its digests.
-pub fn md5_many<M: AsRef<[u8]>>(messages: &[M], mut take: impl FnMut(&[M], &[Md5Words])) {
+/// What `reduce` makes of each message's digest.
+pub fn md5_many<M: AsRef<[u8]>, T>(messages: &[M], reduce: impl Fn(Md5Words, &[u8]) -> T) -> Vec<T> {
     // Below this, filling a few of the lanes costs more than hashing one by one.
     const WORTH_LANES: usize = 4;
-    let mut digests = [Md5Words::default(); md5_lanes::LANES];
+    let mut results = Vec::with_capacity(messages.len());
     for group in messages.chunks(md5_lanes::LANES) {
+        let messages = group.iter().map(AsRef::as_ref);
         if group.len() < WORTH_LANES {
-            for (digest, message) in digests.iter_mut().zip(group) {
-                *digest = md5_one(message.as_ref());
-            }
+            results.extend(messages.map(|message| reduce(md5_one(message), message)));
         } else {
-            md5_lanes::digest(group, &mut digests);
+            let digests = md5_lanes::Digests::of(group);
+            results.extend(messages.enumerate().map(|(lane, message)| reduce(digests.get(lane), message)));
         }
-        take(group, &digests[..group.len()]);
     }
+    results
 }
 
 /// twemproxy's `fnv1a_64`, which works in 32 bits and reads bytes as signed.
