@@ -1,14 +1,17 @@
 //! Request bodies: read within limits, and taken as JSON whatever their `Content-Type`.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::HttpBody;
+use axum::extract::Request;
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use tokio::time::{Instant, timeout_at};
+use tokio::sync::Mutex;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::App;
 use super::budget::Charge;
@@ -17,13 +20,42 @@ use super::problem::{Code, Problem, Result};
 const PAUSE_TIMEOUT: Duration = Duration::from_secs(15);
 const TOTAL_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// A body that may not have been read yet. The handler and the layer around it share it.
+#[derive(Clone)]
+pub struct Unread(Arc<Mutex<axum::body::Body>>);
+
+impl Unread {
+    pub fn take_from(request: &mut Request) -> Unread {
+        let unread = Unread(Arc::new(Mutex::new(std::mem::take(request.body_mut()))));
+        request.extensions_mut().insert(unread.clone());
+        unread
+    }
+
+    pub async fn read(&self, app: &App) -> Result<Body> {
+        let mut body = self.0.lock().await;
+        Body::read(app, &mut body).await.inspect(|_| *body = Default::default())
+    }
+
+    /// Reads what is left if that is short, and says whether the connection can take another request.
+    pub async fn discard(self) -> bool {
+        const SHORT: u64 = 64 << 10;
+        let mut body = self.0.lock().await;
+        if body.is_end_stream() {
+            return true;
+        }
+        let is_short = body.size_hint().exact().is_some_and(|length| length <= SHORT);
+        let to_the_end = async { while let Some(Ok(_)) = body.frame().await {} };
+        is_short && timeout(Duration::from_millis(500), to_the_end).await.is_ok()
+    }
+}
+
 pub struct Body {
     bytes: Bytes,
     pub charge: Charge,
 }
 
 impl Body {
-    pub async fn read(app: &App, mut body: axum::body::Body) -> Result<Body> {
+    async fn read(app: &App, body: &mut axum::body::Body) -> Result<Body> {
         let limit = app.limits.request_bytes;
         let within_limit = |length: usize| match length <= limit {
             true => Ok(length),

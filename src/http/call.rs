@@ -8,7 +8,7 @@ use axum::http::HeaderMap;
 use serde::de::DeserializeOwned;
 
 use super::auth::{Role, Token};
-use super::body::Body;
+use super::body::{Body, Unread};
 use super::budget::Charge;
 use super::problem::{Code, Problem, Result};
 use super::query::{self, NoQuery};
@@ -45,7 +45,7 @@ pub struct Call<R, Q = NoQuery> {
     pub node: String,
     pub query: Q,
     pub headers: HeaderMap,
-    body: sync_wrapper::SyncWrapper<axum::body::Body>,
+    body: Unread,
     /// Covers the body, and what it was parsed into, for as long as a write holds that.
     charge: Option<Charge>,
     role: PhantomData<R>,
@@ -55,7 +55,7 @@ impl<R: Needs, Q: DeserializeOwned + Send> FromRequest<Arc<App>> for Call<R, Q> 
     type Rejection = Problem;
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self> {
-        let (mut parts, body) = request.into_parts();
+        let (mut parts, _) = request.into_parts();
         let token: Arc<Token> =
             parts.extensions.remove().ok_or_else(|| Problem::new(Code::Unauthorized, "a token is needed"))?;
         token.check_role(R::ROLE)?;
@@ -70,7 +70,7 @@ impl<R: Needs, Q: DeserializeOwned + Send> FromRequest<Arc<App>> for Call<R, Q> 
             node: segment("id").unwrap_or_default().to_owned(),
             query: query::parse(parts.uri.query())?,
             headers: parts.headers,
-            body: body.into(),
+            body: parts.extensions.remove().ok_or(crate::registry::Error::Interrupted)?,
             charge: None,
             role: PhantomData,
         })
@@ -90,8 +90,8 @@ impl<R, Q> Call<R, Q> {
         }
     }
 
-    pub async fn body(&mut self) -> Result<Body> {
-        Body::read(&self.app, std::mem::take(self.body.get_mut())).await
+    pub async fn body(&self) -> Result<Body> {
+        self.body.read(&self.app).await
     }
 
     /// Reads the body and turns its text into something owned.

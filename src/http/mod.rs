@@ -19,7 +19,7 @@ use std::time::Instant;
 use arc_swap::ArcSwap;
 use axum::Router;
 use axum::extract::{MatchedPath, Request, State};
-use axum::http::{HeaderValue, header};
+use axum::http::{HeaderValue, Version, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use tokio::sync::{Semaphore, watch};
@@ -121,6 +121,7 @@ async fn admit_and_measure(State(app): State<Arc<App>>, mut request: Request, ne
     let route = request.extensions().get::<MatchedPath>().map(MatchedPath::as_str);
     let route = app.metrics.route(request.method(), route);
     let admitted = app.admit(&app.tokens.load(), &request).map(|token| token.cloned());
+    let (body, version) = (body::Unread::take_from(&mut request), request.version());
     let mut response = match admitted {
         Ok(token) => {
             token.map(|token| request.extensions_mut().insert(token));
@@ -129,6 +130,10 @@ async fn admit_and_measure(State(app): State<Arc<App>>, mut request: Request, ne
         Err(problem) => problem.into_response(),
     };
     let headers = response.headers_mut();
+    // hyper closes a connection whose body was left unread, and would not tell the client so.
+    if version < Version::HTTP_2 && !body.discard().await {
+        headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     headers.insert(header::X_FRAME_OPTIONS, HeaderValue::from_static("DENY"));
     headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache"));

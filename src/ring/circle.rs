@@ -81,7 +81,10 @@ impl Circle {
 
     #[inline]
     pub fn owner(&self, position: u32) -> Option<NodeIndex> {
-        self.owners.get(self.start(position)).copied()
+        let first = self.estimate(position);
+        // The owner is nearly always in this cache line, which can load while the positions do.
+        std::hint::black_box(self.owners.get(first as usize).copied());
+        self.owners.get(self.refine(first, position) as usize).copied()
     }
 
     /// The owner of each position, unless the circle is empty.

@@ -152,3 +152,19 @@ fn a_stalled_head_or_body_is_cut_off_within_30_seconds() {
     }
     assert_eq!(answers, ["", "", "HTTP/1.1 408 Request Timeout"]);
 }
+
+#[test]
+fn a_body_that_is_refused_unread_leaves_the_connection_usable_or_says_that_it_closes() {
+    let server = Server::start();
+    let mut connection = TcpStream::connect(server.address()).unwrap();
+    for length in [2, 2, 4 << 20] {
+        write!(connection, "POST /v1/typo HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n").unwrap();
+        sleep(Duration::from_millis(20));
+        connection.write_all(&vec![b' '; length]).unwrap();
+    }
+    let mut answers = String::new();
+    connection.read_to_string(&mut answers).unwrap();
+    let closes: Vec<bool> =
+        answers.split("HTTP/1.1 404").skip(1).map(|answer| answer.contains("connection: close")).collect();
+    assert_eq!(closes, [false, false, true]);
+}

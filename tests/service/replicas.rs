@@ -74,13 +74,13 @@ fn lookups_outlast_the_database_and_nodes_outlast_the_outage() {
     let store = Store::postgres();
     let (server, database) = (store.serve(), store.database());
     server.put("r", json!({"nodes": ["a", "b", {"id": "t", "ttl_seconds": 2}]})).ok();
-    let outages: [(&dyn Fn(), &dyn Fn()); 2] = [
-        (&|| database.signal(Signal::STOP), &|| database.signal(Signal::CONT)),
-        (&|| database.kill(), &|| database.resume()),
-    ];
-    for (begin, end) in outages {
+    for is_frozen in [true, false] {
         beat(&server, "r", "t").is(204);
-        begin();
+        if is_frozen {
+            database.signal(Signal::STOP)
+        } else {
+            database.kill()
+        };
         scope(|threads| {
             let writes = [
                 ("PUT", "r/nodes/x"),
@@ -103,7 +103,11 @@ fn lookups_outlast_the_database_and_nodes_outlast_the_outage() {
         assert!(server.metric("ringway_staleness_seconds") > Some(3.0));
 
         let ended = Instant::now();
-        end();
+        if is_frozen {
+            database.signal(Signal::CONT)
+        } else {
+            database.resume()
+        };
         eventually("the silent node expires", || states(&server, "r")[2] == "expired");
         assert!(ended.elapsed() > Duration::from_secs(2), "it had only {:?}", ended.elapsed());
         eventually("it is current again", || server.metric("ringway_staleness_seconds") < Some(1.0));

@@ -131,7 +131,7 @@ pub async fn assign(call: Call<Reader, BatchQuery>) -> Result<Response> {
     answer_batch(call, BatchKind::Assignment).await
 }
 
-async fn answer_batch(mut call: Call<Reader, BatchQuery>, kind: BatchKind) -> Result<Response> {
+async fn answer_batch(call: Call<Reader, BatchQuery>, kind: BatchKind) -> Result<Response> {
     let body = call.body().await?;
     let ring = ring_for(&call, call.query.version, call.query.min_version).await?;
     let job = Job { body, ring, kind, field: call.query.field.unwrap_or_default() };
