@@ -40,9 +40,13 @@ fn algorithms(criterion: &mut Criterion) {
 
 fn lists(criterion: &mut Criterion) {
     let zone = |name: String| NodeFields { zone: Some(name), ..NodeFields::default() };
-    let shapes: [(&str, &dyn Fn(usize) -> NodeFields); 6] = [
+    let shapes: [(&str, &dyn Fn(usize) -> NodeFields); 7] = [
         ("plain", &|_| NodeFields::default()),
         ("mostly-down", &|node| NodeFields { down: Some(node % 100 != 0), ..NodeFields::default() }),
+        ("tiny-node", &|node| NodeFields {
+            weight: Some([1024.0, 1024.0, 0.01].get(node).copied().unwrap_or(0.0)),
+            ..NodeFields::default()
+        }),
         ("three-zones", &|node| zone((node % 3).to_string())),
         ("tiny-zone", &|node| {
             if node == 0 {

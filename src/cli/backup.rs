@@ -8,7 +8,7 @@ use anyhow::{Context, anyhow, ensure};
 use clap::Args;
 
 use super::options::StoreOptions;
-use crate::store::{Backed, Store};
+use crate::store::{self, Backed, Store};
 
 #[derive(Args)]
 pub struct BackupOptions {
@@ -47,7 +47,11 @@ pub async fn restore(BackupOptions { file, store }: &BackupOptions) -> anyhow::R
         false => Box::new(File::open(file).with_context(|| format!("cannot read {}", file.display()))?),
     };
     let restored = Store::restore(store.location()?, BufReader::new(super::text::decoded(input))).await;
-    report("Restored", restored.context("nothing was restored")?)
+    let outcome = match restored.as_ref().err().and_then(|error| error.downcast_ref()) {
+        Some(store::Error::Unconfirmed(_)) => "the backup may have been restored; restoring it again is safe",
+        _ => "nothing was restored",
+    };
+    report("Restored", restored.context(outcome)?)
 }
 
 fn may_replace(file: &Path) -> bool {

@@ -54,13 +54,26 @@ enum Command {
 }
 
 pub fn run() -> ExitCode {
-    let Err(error) = Cli::parse().run() else { return ExitCode::SUCCESS };
+    let cli = Cli::try_parse().unwrap_or_else(|error| without_passwords(error).exit());
+    let Err(error) = cli.run() else { return ExitCode::SUCCESS };
     // The reader has had enough, as `head` does.
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
     _ = writeln!(io::stderr(), "error: {}", client::printable(&format!("{error:#}")));
     ExitCode::from(error.downcast_ref().map_or(1, Refusal::exit_code))
+}
+
+/// clap repeats an argument that it does not expect, such as a database URL given without its flag.
+fn without_passwords(error: clap::Error) -> clap::Error {
+    let shows_url = |word: &str| word.contains("://") && word.contains('@');
+    if error.use_stderr() && error.to_string().lines().any(shows_url) {
+        return clap::Error::raw(
+            error.kind(),
+            "a database URL goes in RINGWAY_DATABASE_URL, or after --database-url\n",
+        );
+    }
+    error
 }
 
 impl Cli {

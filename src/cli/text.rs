@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::Context;
+use anyhow::anyhow;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// Without a mark the bytes pass through as they are, so that bad ones can be refused.
@@ -18,5 +18,8 @@ pub fn read_file(path: &Path) -> anyhow::Result<String> {
         Some("-") => io::read_to_string(decoded(io::stdin())),
         _ => File::open(path).and_then(|file| io::read_to_string(decoded(file))),
     };
-    text.with_context(|| format!("cannot read {}", path.display()))
+    text.map_err(|error| {
+        let advice = if error.kind() == io::ErrorKind::InvalidData { "; save it as UTF-8" } else { "" };
+        anyhow!("cannot read {}: {error}{advice}", path.display())
+    })
 }

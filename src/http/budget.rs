@@ -1,9 +1,10 @@
 //! A bound on the bytes that requests and answers hold at once.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 use super::problem::{Code, Problem, Result};
 
@@ -66,6 +67,19 @@ impl Charge {
 impl Drop for Charge {
     fn drop(&mut self) {
         self.budget.used.fetch_sub(self.bytes, Relaxed);
+    }
+}
+
+/// One charge for memory that many requests hold, lasting until the last of them lets go.
+#[derive(Default)]
+pub struct SharedCharge(Mutex<Weak<Charge>>);
+
+impl SharedCharge {
+    pub fn join_or(&self, charge: impl FnOnce() -> Result<Charge>) -> Result<Arc<Charge>> {
+        let mut shared = self.0.lock();
+        let charge = shared.upgrade().map_or_else(|| charge().map(Arc::new), Ok)?;
+        *shared = Arc::downgrade(&charge);
+        Ok(charge)
     }
 }
 

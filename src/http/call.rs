@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use axum::http::HeaderMap;
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
 use super::auth::{Role, Token};
 use super::body::{Body, Unread};
 use super::budget::Charge;
+use super::memo::Memo;
 use super::problem::{Code, Problem, Result};
 use super::query::{self, NoQuery};
 use super::{App, etag};
@@ -48,6 +50,8 @@ pub struct Call<R, Q = NoQuery> {
     body: Unread,
     /// Covers the body, and what it was parsed into, for as long as a write holds that.
     charge: Option<Charge>,
+    /// Covers the circles, other than the published one, that the request keeps alive.
+    circles: Mutex<Vec<Arc<Charge>>>,
     role: PhantomData<R>,
 }
 
@@ -72,6 +76,7 @@ impl<R: Needs, Q: DeserializeOwned + Send> FromRequest<Arc<App>> for Call<R, Q> 
             headers: parts.headers,
             body: parts.extensions.remove().ok_or(crate::registry::Error::Interrupted)?,
             charge: None,
+            circles: Mutex::default(),
             role: PhantomData,
         })
     }
@@ -84,10 +89,18 @@ impl<R, Q> Call<R, Q> {
     }
 
     pub async fn rewound(&self, ring: Arc<Snapshot>, version: Option<u64>) -> Result<Arc<Snapshot>> {
-        match version {
-            Some(version) => Ok(self.app.registry.at_version(ring, version).await?),
-            None => Ok(ring),
-        }
+        let Some(version) = version.filter(|&version| version != ring.head.version) else { return Ok(ring) };
+        let past = self.app.registry.at_version(ring, version).await?;
+        self.hold(&past).map(|()| past)
+    }
+
+    /// Counts a circle that is not the published one against the budget until the request ends.
+    pub fn hold(&self, ring: &Snapshot) -> Result<()> {
+        // Any two fit, or a diff of large versions would stand in its own way for ever.
+        let bytes = (ring.memory as usize).min(self.app.limits.bytes_in_flight / 3);
+        let charge = Memo::of(ring)?.circle_charge.join_or(|| self.app.budget.charge(bytes))?;
+        self.circles.lock().push(charge);
+        Ok(())
     }
 
     pub async fn body(&self) -> Result<Body> {

@@ -6,6 +6,7 @@ mod body;
 mod budget;
 mod call;
 mod etag;
+mod memo;
 mod metrics;
 mod openapi;
 mod problem;

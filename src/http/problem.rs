@@ -119,7 +119,13 @@ impl Problem {
             (complaint.floor_char_boundary(200), complaint.ceil_char_boundary(complaint.len().saturating_sub(300)));
         let complaint =
             if head < tail { format!("{}…{}", &complaint[..head], &complaint[tail..]) } else { complaint.to_owned() };
-        Problem::invalid(complaint + hint)
+        let in_words = [
+            ("expected u32", "expected a whole number from 0 to 4294967295"),
+            ("expected u64", "expected a whole number, not negative"),
+            ("expected i32", "expected a whole number of 32 bits"),
+            ("expected f64", "expected a number"),
+        ];
+        Problem::invalid(in_words.into_iter().fold(complaint, |text, (rust, words)| text.replace(rust, words)) + hint)
     }
 
     pub fn code(&self) -> Code {

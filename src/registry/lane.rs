@@ -117,7 +117,7 @@ impl Registry {
 
     /// Answers everyone in the round. Returns an error if the store failed.
     async fn work_round(self: &Arc<Self>, name: &Arc<str>, mut round: Lane) -> Result<()> {
-        let standing = match self.catch_up(name).await {
+        let standing = match self.catch_up(name, &self.builds).await {
             Ok(standing) => standing,
             Err(error) => {
                 round.fail(&error);

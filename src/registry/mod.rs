@@ -1,5 +1,6 @@
 //! The rings that this process serves: a snapshot for readers, and one path for writes.
 
+mod expiry;
 mod follow;
 mod heartbeats;
 mod lane;
@@ -76,6 +77,8 @@ pub struct Registry {
     /// Builds and queries have separate workers, so that neither can starve the other.
     builds: Workers,
     queries: Workers,
+    /// For builds made while holding a ring's lock in the store, which must not wait in a queue.
+    urgent_builds: Workers,
     tasks: TaskTracker,
 }
 
@@ -93,6 +96,7 @@ impl Registry {
             synced_at: Mutex::new(Instant::now()),
             builds: Workers::new(),
             queries: Workers::new(),
+            urgent_builds: Workers::unbounded(),
             tasks: TaskTracker::new(),
         })
     }

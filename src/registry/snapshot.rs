@@ -16,7 +16,8 @@ pub struct Snapshot {
     /// Keys looked up in this ring. Its versions share the count.
     pub lookups: Arc<AtomicU64>,
     memo: OnceLock<Box<dyn Any + Send + Sync>>,
-    pub(super) memory: u64,
+    /// An estimate, in bytes.
+    pub memory: u64,
     ids: JsonStrings,
     /// `None` when every address is the id.
     addresses: Option<JsonStrings>,

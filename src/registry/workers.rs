@@ -14,6 +14,11 @@ impl Workers {
         Workers(Arc::new(Semaphore::new(cores.max(2) - 1)))
     }
 
+    /// For work that something else bounds already.
+    pub(super) fn unbounded() -> Workers {
+        Workers(Arc::new(Semaphore::new(Semaphore::MAX_PERMITS)))
+    }
+
     pub async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
         let permit = self.0.clone().acquire_owned().await.map_err(|_| Error::Interrupted)?;
         let task = tokio::task::spawn_blocking(move || {

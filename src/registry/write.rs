@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::plan::Plan;
 use super::published::Entry;
-use super::{Error, Registry, Result, Snapshot};
+use super::{Error, Registry, Result, Snapshot, Workers};
 use crate::ring::{Change, Outcome, Scope, check_ring_name};
 use crate::store::{self, Commit, Head, Standing, Turn};
 
@@ -99,7 +99,7 @@ impl Write {
 
 impl Registry {
     /// Makes the snapshot of a ring equal to what the store holds, be that newer or older.
-    pub(super) async fn catch_up(&self, name: &Arc<str>) -> Result<Standing> {
+    pub(super) async fn catch_up(&self, name: &Arc<str>, workers: &Workers) -> Result<Standing> {
         let standing = self.store.standing(name).await?;
         if standing.head == self.published.head(name) {
             return Ok(standing);
@@ -107,7 +107,7 @@ impl Registry {
         let entry = match self.store.current(name).await? {
             Some(record) => {
                 let (name, related) = (name.clone(), self.get(name).ok());
-                Some(self.builds.run(move || Entry::decode(name, &record, related.as_deref())).await?)
+                Some(workers.run(move || Entry::decode(name, &record, related.as_deref())).await?)
             }
             None => None,
         };
@@ -131,12 +131,12 @@ impl Registry {
         mut standing: Standing,
         writes: Arc<[Write]>,
     ) -> Result<Vec<Result<Written>>> {
-        let mut turn = None;
+        let (mut turn, mut workers) = (None, &self.builds);
         for _ in 0..MAX_ATTEMPTS {
             let answers = match (&writes[0].operation, self.target_of(name, &writes[0])?) {
                 (Operation::Delete, Some(current)) => self.delete(current, &writes[0], turn).await?,
                 (_, current) => {
-                    let plan = self.plan(name, current, standing.next_version, writes.clone(), &self.builds).await?;
+                    let plan = self.plan(name, current, standing.next_version, writes.clone(), workers).await?;
                     self.commit(name, plan, turn).await?
                 }
             };
@@ -147,8 +147,8 @@ impl Registry {
                 // Its evidence is out of date. The next sweep looks again.
                 return Err(Error::PreconditionFailed("a heartbeat came in time".to_owned()));
             }
-            turn = Some(self.store.take_turn(name).await?);
-            standing = self.catch_up(name).await?;
+            (turn, workers) = (Some(self.store.take_turn(name).await?), &self.urgent_builds);
+            standing = self.catch_up(name, workers).await?;
         }
         Err(store::Error::Unavailable("other writers kept winning".to_owned()).into())
     }
@@ -165,13 +165,11 @@ impl Registry {
         else {
             return Ok(None);
         };
-        if version.is_some() || !leases.start.is_empty() {
-            let expected = current.as_ref().map(|ring| ring.head);
-            let commit =
-                Commit { name, expected, version: version.as_ref(), leases: &leases, retention: self.config.retention };
-            if !self.store.commit(commit, turn).await? {
-                return Ok(None);
-            }
+        let expected = current.as_ref().map(|ring| ring.head);
+        let commit =
+            Commit { name, expected, version: version.as_ref(), leases: &leases, retention: self.config.retention };
+        if !self.store.commit(commit, turn).await? {
+            return Ok(None);
         }
         if let (Some(ring), Some(version)) = (&snapshot, &version) {
             self.publish(name, Some(Entry { head: ring.head, snapshot: Ok(ring.clone()) }));

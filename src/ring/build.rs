@@ -9,7 +9,8 @@ use super::{Circle, Definition, KeyHash, NOBODY, NodeIndex, Ring};
 pub struct Built {
     pub circle: Circle,
     pub spare: Spare,
-    pub answering: Vec<NodeIndex>,
+    /// How many of the circle's points each node owns.
+    pub on_circle: Vec<u64>,
 }
 
 #[derive(Debug, Default)]
@@ -52,20 +53,16 @@ pub fn build(definition: &Definition, key_hash: KeyHash, previous: Option<&Ring>
     Built {
         circle: Circle::new(positions, owners, key_hash.bits(), recipe.skips_exact_hit()),
         spare: Spare { point_counts, dormant },
-        answering: indexes_where(on_circle.iter().map(|&count| count > 0)),
+        on_circle,
     }
 }
 
 fn from_slots(definition: &Definition) -> Built {
     let up: Vec<bool> = definition.nodes.values().map(|node| node.is_up()).collect();
     let circle = Circle::of_slots(&definition.slot_owners, |owner| up.get(usize::from(owner)) == Some(&true));
-    let mut answers = vec![false; up.len()];
-    circle.owners().iter().for_each(|&owner| answers[usize::from(owner)] = true);
-    Built { circle, spare: Spare::default(), answering: indexes_where(answers) }
-}
-
-fn indexes_where(flags: impl IntoIterator<Item = bool>) -> Vec<NodeIndex> {
-    (0..NOBODY).zip(flags).filter_map(|(index, flag)| flag.then_some(index)).collect()
+    let mut on_circle = vec![0; up.len()];
+    circle.owners().iter().for_each(|&owner| on_circle[usize::from(owner)] += 1);
+    Built { circle, spare: Spare::default(), on_circle }
 }
 
 /// The points of an earlier ring that still hold, under their owners' new indexes.

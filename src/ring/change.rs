@@ -226,6 +226,16 @@ impl<'a> Draft<'a> {
             }
             *entry = self.shared(self.unless_dead(node));
         }
+        // If the whole fleet has turned over since, removing today's nodes would be an outage.
+        let has_one_up = |definition: &Definition| definition.nodes.values().any(|node| node.is_up());
+        if has_one_up(earlier) && !has_one_up(&next) {
+            let fits = |node: &&Arc<Node>| {
+                node.has_ttl() && node.is_up() && earlier.placement.recipe().check_node(node).is_ok()
+            };
+            for node in self.next.nodes.values().filter(fits) {
+                next.nodes.entry(node.id.clone()).or_insert_with(|| node.clone());
+            }
+        }
         self.limits.admit(self.size, next.size())?;
         (self.size, self.next, self.restored) = (next.size(), next, Some(earlier.clone()));
         Ok(Outcome::default())
@@ -299,12 +309,13 @@ impl Scope {
                 "node {id} has no ttl_seconds; a member token touches only nodes that do"
             )));
         }
-        match (before, after) {
-            (Some(before), Some(after)) if before.down && !after.down => Err(Error::OutOfScope(format!(
-                "node {} is marked down, which a member token cannot undo; leave out `state`",
-                Quoted(&after.id)
+        // Removing it and registering again would undo it too.
+        match before.filter(|before| before.down && !after.is_some_and(|after| after.down)) {
+            Some(node) => Err(Error::OutOfScope(format!(
+                "node {} is marked down, so a member token can neither mark it up nor remove it",
+                Quoted(&node.id)
             ))),
-            _ => Ok(()),
+            None => Ok(()),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Shares of the hash space: who holds them, and how they pass between two rings.
 
-use super::{NOBODY, NodeIndex, Ring};
+use super::{HashTag, NOBODY, NodeIndex, Ring};
 
 /// Enough for a standard error of at most 0.002.
 const SAMPLED_KEYS: usize = 65_536;
@@ -63,21 +63,29 @@ impl Ring {
 
     /// What changes owner between this ring and `later`.
     pub fn diff(&self, later: &Ring) -> Diff {
-        let (tag, later_tag) = (self.definition.placement.hash_tag, later.definition.placement.hash_tag);
-        let sampled = self.key_hash != later.key_hash || tag != later_tag;
+        let (old, new) = (&self.definition.placement, &later.definition.placement);
+        let picks_other_arguments =
+            old.arguments.is_some() && new.arguments.is_some() && old.arguments != new.arguments;
         let mut tally = Tally::new(self, later);
-        if !sampled {
+        if self.key_hash == later.key_hash && old.hash_tag == new.hash_tag && !picks_other_arguments {
             self.overlay(later, &mut tally);
             return tally.into_diff(self.circle.space(), false);
         }
         // Only keys that carry a tag show what a change of tag does, so the samples carry both.
-        let tags = [tag, later_tag].into_iter().flatten().map(|tag| (char::from(tag.open), char::from(tag.close)));
-        let sample = |i: usize| {
-            let tagged: String = tags.clone().map(|(open, close)| format!("{open}{i}{}{close}", close as u8)).collect();
-            format!("key{i}{tagged}")
+        let tags = [old.hash_tag, new.hash_tag].into_iter().flatten().filter(|_| old.hash_tag != new.hash_tag);
+        let owners = |ring: &Ring| {
+            let arguments = ring.definition.placement.arguments.as_ref().filter(|_| picks_other_arguments);
+            let chosen: Vec<_> = arguments.into_iter().flatten().filter(|&&index| index >= 0).collect();
+            // Other arguments make an unrelated key of the same call.
+            let chosen = crc32fast::hash(format!("{chosen:?}").as_bytes());
+            let sample = |i: usize| {
+                let tagged =
+                    |tag: HashTag| format!("{}{i}{chosen}{}{}", char::from(tag.open), tag.close, char::from(tag.close));
+                format!("key{i}:{chosen}{}", tags.clone().map(tagged).collect::<String>())
+            };
+            ring.owners(&(0..SAMPLED_KEYS).map(sample).collect::<Vec<_>>())
+                .unwrap_or_else(|| vec![NOBODY; SAMPLED_KEYS])
         };
-        let keys: Vec<String> = (0..SAMPLED_KEYS).map(sample).collect();
-        let owners = |ring: &Ring| ring.owners(&keys).unwrap_or_else(|| vec![NOBODY; SAMPLED_KEYS]);
         owners(self).into_iter().zip(owners(later)).for_each(|(from, to)| tally.add(from, to, 1));
         tally.into_diff(SAMPLED_KEYS as u64, true)
     }

@@ -9,7 +9,7 @@ pub enum Error {
     OverLimit(String),
     #[error("changing {0} moves nearly every key; preview it, then repeat the request with ?remap=true")]
     RemapRequired(String),
-    #[error("the ring has no node {}; register it with PUT", Quoted(.0))]
+    #[error("the ring has no node {}; check the id, or register the node", Quoted(.0))]
     NodeNotFound(String),
     #[error("node {} exists already; leave out If-None-Match to replace it", Quoted(.0))]
     NodeExists(String),

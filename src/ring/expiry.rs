@@ -15,22 +15,20 @@ pub struct Silences {
     pub nodes: Vec<(String, Duration)>,
     /// For how long heartbeats have been getting through to the store without a break.
     pub listened: Duration,
+    /// How long ago the ring's first node came back, after all had been silent.
+    pub since_blackout: Duration,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Verdict<'a> {
+pub struct Verdict<'a> {
     pub expire: Vec<&'a Arc<Node>>,
     pub forget: Vec<&'a Arc<Node>>,
+    /// Every node that takes keys has outlived its TTL.
+    pub is_blackout: bool,
 }
 
 impl Silences {
-    /// Whether any node of this ring is to be expired or forgotten.
-    pub fn call_for_change(&self, definition: &Definition) -> bool {
-        let verdict = self.judge(definition);
-        !verdict.expire.is_empty() || !verdict.forget.is_empty()
-    }
-
-    pub(super) fn judge<'a>(&self, definition: &'a Definition) -> Verdict<'a> {
+    pub fn judge<'a>(&self, definition: &'a Definition) -> Verdict<'a> {
         let seconds = |count: u32| Duration::from_secs(count.into());
         let known = self.nodes.iter().filter_map(|(id, silence)| Some((definition.nodes.get(id.as_str())?, *silence)));
         let (expired, quiet): (Vec<_>, Vec<_>) =
@@ -46,12 +44,14 @@ impl Silences {
         let up = || definition.nodes.values().filter(|node| node.is_up());
         let ttls = if quiet.len() * 2 > up().count() { MASS_LAPSE_TTLS } else { 1 };
         let takes_keys = |node: &Node| node.weight > 0.0;
-        let quiet_takers = quiet.iter().filter(|(node, _)| takes_keys(node)).count();
-        let someone_remains = up().filter(|node| takes_keys(node)).count() > quiet_takers;
+        let takers = up().filter(|node| takes_keys(node)).count();
+        let quiet_takers = || quiet.iter().filter(|(node, _)| takes_keys(node));
+        let someone_remains = takers > quiet_takers().count();
+        let is_blackout = takers == quiet_takers().filter(|(node, silence)| node.outlived_ttl(*silence)).count();
         let lapsed = |&(node, silence): &(&Arc<Node>, Duration)| {
-            someone_remains && node.outlived_ttl(silence.min(self.listened) / ttls)
+            someone_remains && node.outlived_ttl(self.since_blackout.min(silence.min(self.listened) / ttls))
         };
-        Verdict { expire: quiet.into_iter().filter(lapsed).map(|(node, _)| node).collect(), forget }
+        Verdict { expire: quiet.into_iter().filter(lapsed).map(|(node, _)| node).collect(), forget, is_blackout }
     }
 }
 
@@ -68,7 +68,8 @@ mod tests {
             definition.nodes.insert(node.id.clone(), Arc::new(node));
         }
         let nodes = silent.iter().map(|&(id, seconds)| (id.to_owned(), Duration::from_secs(seconds))).collect();
-        let verdict = Silences { nodes, listened: Duration::from_secs(listened) }.judge(&definition);
+        let verdict = Silences { nodes, listened: Duration::from_secs(listened), since_blackout: Duration::MAX }
+            .judge(&definition);
         let ids = |nodes: Vec<&Arc<Node>>| nodes.iter().map(|node| &*node.id).collect();
         (ids(verdict.expire), ids(verdict.forget))
     }

@@ -49,8 +49,8 @@ pub struct Ring {
     spare: build::Spare,
     /// The nodes that own at least one point of the circle.
     answering: Vec<NodeIndex>,
-    /// Present when the answering nodes span more than one zone.
-    zones: Option<walk::Zones>,
+    /// Present when the answering nodes differ in zone, or widely in size.
+    tracks: Option<walk::Tracks>,
 }
 
 impl Ring {
@@ -58,9 +58,10 @@ impl Ring {
     pub fn build(definition: Definition, previous: Option<&Ring>) -> Ring {
         let placement = &definition.placement;
         let key_hash = placement.recipe().key_hash(placement);
-        let build::Built { circle, spare, answering } = build::build(&definition, key_hash, previous);
-        let zones = walk::Zones::of(&definition, &circle, &answering);
-        Ring { definition, key_hash, circle, spare, answering, zones }
+        let build::Built { circle, spare, on_circle } = build::build(&definition, key_hash, previous);
+        let answering = (0..NOBODY).zip(&on_circle).filter_map(|(node, &count)| (count > 0).then_some(node)).collect();
+        let tracks = walk::Tracks::of(&definition, &circle, &on_circle);
+        Ring { definition, key_hash, circle, spare, answering, tracks }
     }
 
     pub fn definition(&self) -> &Definition {

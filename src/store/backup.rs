@@ -12,7 +12,9 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use sqlx::{AssertSqlSafe, Executor, Row};
 
-use super::{Kind, Location, MIGRATOR, NewVersion, ROWS_PER_STATEMENT, Store, Transaction, placeholders, sqlite};
+use super::{
+    Error, Kind, Location, MIGRATOR, NewVersion, ROWS_PER_STATEMENT, Store, Transaction, placeholders, sqlite,
+};
 
 /// How much a backup holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -92,6 +94,10 @@ impl Store {
         let mut transaction = store.step(store.readers.begin_with(begin)).await?;
         store.allow_pauses(&mut transaction).await?;
 
+        if let Some(name) = store.find_damaged(&mut transaction).await? {
+            bail!("ring {name:?} does not match its digest, so this backup could not be restored");
+        }
+
         let mut hash = Sha256::new();
         let mut write = |line: Line, hash: &mut Sha256| -> anyhow::Result<()> {
             let text = serde_json::to_string(&line)? + "\n";
@@ -99,7 +105,7 @@ impl Store {
             Ok(file.write_all(text.as_bytes())?)
         };
         let highest_version = store.step(sqlx::query_scalar(HIGHEST_VERSION).fetch_one(&mut *transaction)).await?;
-        let unix_millis = store.now(&mut transaction).await?;
+        let unix_millis = store.now(&mut *transaction).await?;
         write(Line::RingwayBackup { schema, unix_millis, highest_version }, &mut hash)?;
 
         let mut backed = Backed::default();
@@ -156,10 +162,11 @@ impl Store {
         let backed = store.load_rows(&mut transaction, &mut lines).await?;
 
         // The store that was backed up went on counting, by less than a thousand versions a second.
-        let now = store.now(&mut transaction).await?;
+        let now = store.now(&mut *transaction).await?;
         let jump = now.saturating_sub(unix_millis).clamp(0, 1 << 42) + 1_000_000;
         store.jump_to(&mut transaction, highest_version.max(highest_here).saturating_add(jump), now).await?;
-        store.commit_transaction(transaction).await?;
+        // A large commit takes longer than a step may.
+        transaction.commit().await.map_err(|error| Error::Unconfirmed(error.to_string()))?;
         store.close().await;
         Ok(backed)
     }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::{AssertSqlSafe, Row};
+use foldhash::HashMap;
+use sqlx::AssertSqlSafe;
 
 use super::{Head, ROWS_PER_STATEMENT, Result, Store, Transaction, placeholders};
 
@@ -21,40 +22,91 @@ pub struct LeaseChanges {
     pub end: Vec<Arc<str>>,
 }
 
+/// What became of one ring's heartbeats.
+#[derive(Clone, Copy, Debug)]
+pub enum Renewal {
+    /// With the ring's head as of the commit.
+    Done(Head),
+    /// A writer holds the ring. Nothing was renewed.
+    Busy,
+    RingDeleted,
+}
+
+/// Leases that are over half spent, each with its age, by ring name.
+pub type AgeingLeases = BTreeMap<String, Vec<(String, Duration)>>;
+
 impl Store {
-    /// Renews the leases of these nodes of these rings in one commit, and returns each ring's head.
-    pub async fn beat(&self, rings: &BTreeMap<Arc<str>, Vec<Arc<str>>>) -> Result<Vec<Option<Head>>> {
+    /// Renews the leases of these nodes of these rings in one commit. A ring that is locked holds up no other.
+    pub async fn beat(&self, rings: &BTreeMap<&str, Vec<&str>>) -> Result<Vec<Renewal>> {
         let mut transaction = self.begin().await?;
-        let mut heads = Vec::with_capacity(rings.len());
-        let renew = format!("UPDATE leases SET since = {}", self.clock());
-        for (name, nodes) in rings {
-            let head = self.lock_ring(&mut transaction, name).await?;
-            if let Some(head) = head {
-                self.for_leases(&mut transaction, &renew, "", head.ring_id, nodes).await?;
-            }
-            heads.push(head);
+        let names: Vec<&str> = rings.keys().copied().collect();
+        let locked = self.heads_of(&mut transaction, &names, self.dialect("", "FOR UPDATE SKIP LOCKED")).await?;
+        let others: Vec<&str> = names.iter().copied().filter(|name| !locked.contains_key(*name)).collect();
+        let busy = self.heads_of(&mut transaction, &others, "").await?;
+
+        let beats =
+            locked.iter().flat_map(|(name, head)| rings[name.as_str()].iter().map(|&node| (head.ring_id, node)));
+        for chunk in beats.collect::<Vec<_>>().chunks(ROWS_PER_STATEMENT) {
+            let sql = format!(
+                "UPDATE leases SET since = {} FROM (VALUES {}) AS beat WHERE ring_id = beat.column1 AND node = beat.column2",
+                self.clock(),
+                placeholders("(?, ?)", chunk.len(), 1)
+            );
+            let query = chunk
+                .iter()
+                .fold(sqlx::query(AssertSqlSafe(sql)), |query, &(ring_id, node)| query.bind(ring_id).bind(node));
+            self.step(query.execute(&mut *transaction)).await?;
         }
-        self.commit_transaction(transaction).await.map(|()| heads)
+        self.commit_transaction(transaction).await?;
+        let otherwise = |name: &str| if busy.contains_key(name) { Renewal::Busy } else { Renewal::RingDeleted };
+        Ok(names
+            .iter()
+            .map(|&name| locked.get(name).map_or_else(|| otherwise(name), |&head| Renewal::Done(head)))
+            .collect())
     }
 
-    /// The rings in which a lease has run out.
-    pub async fn rings_with_lapses(&self) -> Result<Vec<String>> {
-        let sql = format!(
-            "SELECT name FROM rings WHERE id IN (SELECT ring_id FROM leases WHERE since + span < {})",
-            self.clock()
-        );
-        self.step(sqlx::query_scalar(AssertSqlSafe(sql)).fetch_all(&self.readers)).await
+    async fn heads_of(
+        &self,
+        transaction: &mut Transaction,
+        names: &[&str],
+        locking: &str,
+    ) -> Result<HashMap<String, Head>> {
+        let mut heads = HashMap::default();
+        for chunk in names.chunks(ROWS_PER_STATEMENT) {
+            let listed = placeholders("?", chunk.len(), 1);
+            let sql = format!(
+                "SELECT name, id, version, digest FROM rings WHERE deleted = 0 AND name IN ({listed}) {locking}"
+            );
+            let query = chunk.iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, &name| query.bind(name));
+            let rows: Vec<(String, i64, i64, i64)> = self.step(query.fetch_all(&mut **transaction)).await?;
+            heads.extend(
+                rows.into_iter().map(|(name, id, version, digest)| (name, Head::from_row((id, version, digest)))),
+            );
+        }
+        Ok(heads)
     }
 
-    /// A ring's leases that are over half spent, each with its age.
-    pub async fn ageing_leases(&self, ring_id: i64) -> Result<Vec<(String, Duration)>> {
-        let now = self.clock();
-        let sql = format!("SELECT node, {now} - since FROM leases WHERE ring_id = $1 AND since + span / 2 < {now}");
-        let rows = self.step(sqlx::query(AssertSqlSafe(sql)).bind(ring_id).fetch_all(&self.readers)).await?;
-        let lease = |row: sqlx::any::AnyRow| {
-            Ok((row.try_get(0)?, Duration::from_millis(row.try_get::<i64, _>(1)?.unsigned_abs())))
+    /// The database's clock, in Unix milliseconds.
+    pub async fn time(&self) -> Result<i64> {
+        self.now(&self.readers).await
+    }
+
+    /// The ageing leases, as of `now`, of each ring in which one has run out; or of `only` that ring.
+    pub async fn ageing_leases(&self, now: i64, only: Option<Head>) -> Result<AgeingLeases> {
+        let select = "SELECT name, node, $1 - since FROM leases JOIN rings ON id = ring_id WHERE since + span / 2 < $1 AND ring_id";
+        let query = match only {
+            Some(head) => sqlx::query_as(AssertSqlSafe(format!("{select} = $2"))).bind(now).bind(head.ring_id),
+            None => sqlx::query_as(AssertSqlSafe(format!(
+                "{select} IN (SELECT ring_id FROM leases WHERE since + span < $1)"
+            )))
+            .bind(now),
         };
-        rows.into_iter().map(lease).collect()
+        let rows: Vec<(String, String, i64)> = self.step(query.fetch_all(&self.readers)).await?;
+        let mut rings = AgeingLeases::new();
+        for (ring, node, age) in rows {
+            rings.entry(ring).or_default().push((node, Duration::from_millis(age.unsigned_abs())));
+        }
+        Ok(rings)
     }
 
     /// Returns false if a heartbeat has renewed a lease that had to be lapsed.

@@ -25,7 +25,7 @@ pub use backup::Backed;
 pub use format::{Record, Unreadable};
 pub use history::{HistoryEntry, Kind, Retention};
 pub use keys::KeyCounts;
-pub use leases::LeaseChanges;
+pub use leases::{AgeingLeases, LeaseChanges, Renewal};
 pub use postgres::DatabaseUrl;
 pub use rings::{Commit, Head, NewVersion, Standing, Turn};
 
@@ -161,9 +161,9 @@ impl Store {
         )
     }
 
-    async fn now(&self, transaction: &mut Transaction) -> Result<i64> {
+    async fn now<'e>(&self, executor: impl sqlx::AnyExecutor<'e>) -> Result<i64> {
         let sql = AssertSqlSafe(format!("SELECT {}", self.clock()));
-        self.step(sqlx::query_scalar(sql).fetch_one(&mut **transaction)).await
+        self.step(sqlx::query_scalar(sql).fetch_one(executor)).await
     }
 
     fn dialect(&self, sqlite: &'static str, postgres: &'static str) -> &'static str {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::postgres::{PgConnectOptions, PgListener};
 use sqlx::{AnyConnection, AnyPool, ConnectOptions, Connection, Executor};
@@ -66,14 +67,22 @@ pub fn pool(url: &DatabaseUrl) -> Result<AnyPool> {
         .max_connections(5)
         .acquire_timeout(STEP_TIMEOUT)
         .after_connect(|connection, _| Box::pin(async move { connection.execute(SESSION_SETUP).await.map(drop) }))
+        .test_before_acquire(false)
+        .before_acquire(|connection, _| Box::pin(check(connection)))
         // A query that timed out would otherwise keep its place in the pool for ever.
-        .after_release(|connection, _| {
-            Box::pin(async move {
-                timeout(Duration::from_secs(1), connection.ping()).await.map_err(|_| sqlx::Error::PoolTimedOut)??;
-                Ok(true)
-            })
-        });
+        .after_release(|connection, _| Box::pin(briefly(connection.ping()).map_ok(|()| true)));
     Ok(pool.connect_lazy_with(url.0.clone()))
+}
+
+/// After a failover, an old connection leads nowhere, or to a server that is no longer the primary.
+async fn check(connection: &mut AnyConnection) -> sqlx::Result<bool> {
+    let read_only = sqlx::query_scalar("SELECT current_setting('transaction_read_only')").fetch_one(connection);
+    briefly(read_only).await.map(|read_only: String| read_only == "off")
+}
+
+/// Short enough that one step can get through a whole pool of dead connections.
+async fn briefly<T>(probe: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+    timeout(Duration::from_millis(500), probe).await.map_err(|_| sqlx::Error::PoolTimedOut)?
 }
 
 /// Whether an error is of a kind that goes away without anyone changing ringway's settings.

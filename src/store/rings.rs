@@ -1,8 +1,10 @@
 //! The current version of each ring, and the conditional commit that replaces it.
 
+use std::time::{Duration, Instant};
+
 use sqlx::AssertSqlSafe;
 
-use super::{Kind, LeaseChanges, Record, Result, Retention, Store, Transaction};
+use super::{Kind, LeaseChanges, Record, Result, Retention, Store, Transaction, Unreadable};
 
 /// Small enough that the sum over every ring fits a `BIGINT`.
 const FINGERPRINT_MODULUS: i64 = 1 << 40;
@@ -22,7 +24,7 @@ impl Head {
         self.digest % FINGERPRINT_MODULUS
     }
 
-    fn from_row((ring_id, version, digest): (i64, i64, i64)) -> Head {
+    pub(super) fn from_row((ring_id, version, digest): (i64, i64, i64)) -> Head {
         Head { ring_id, version: version as u64, digest }
     }
 }
@@ -45,7 +47,7 @@ pub struct Commit<'a> {
     pub name: &'a str,
     /// The version that the change was made to; `None` to create the ring.
     pub expected: Option<Head>,
-    /// `None` if only leases change.
+    /// `None` if the definition stays as it is.
     pub version: Option<&'a NewVersion>,
     pub leases: &'a LeaseChanges,
     pub retention: Retention,
@@ -111,6 +113,19 @@ impl Store {
         Ok(rows.into_iter().map(named_record).collect())
     }
 
+    /// The name of a ring whose current version does not match its digest, if there is one.
+    pub(super) async fn find_damaged(&self, connection: &mut sqlx::AnyConnection) -> Result<Option<String>> {
+        let mut after = 0;
+        loop {
+            let page = self.current_page_through(&mut *connection, after).await?;
+            let Some((_, last)) = page.last() else { return Ok(None) };
+            after = last.head.ring_id;
+            if let Some((name, _)) = page.into_iter().find(|(_, record)| record.verify() == Err(Unreadable::Damaged)) {
+                return Ok(Some(name));
+            }
+        }
+    }
+
     pub async fn take_turn(&self, name: &str) -> Result<Turn> {
         let mut transaction = self.begin().await?;
         self.lock_ring(&mut transaction, name).await?;
@@ -119,7 +134,7 @@ impl Store {
 
     /// Holds off other writers of a ring until the transaction ends. Whatever touches leases
     /// locks their ring first, so that heartbeats and expiries cannot cross or deadlock.
-    pub(super) async fn lock_ring(&self, transaction: &mut Transaction, name: &str) -> Result<Option<Head>> {
+    async fn lock_ring(&self, transaction: &mut Transaction, name: &str) -> Result<Option<Head>> {
         let sql = self.dialect(
             "SELECT id, version, digest FROM rings WHERE name = $1 AND deleted = 0",
             "SELECT id, version, digest FROM rings WHERE name = $1 AND deleted = 0 FOR UPDATE",
@@ -129,9 +144,19 @@ impl Store {
 
     /// Returns false, having written nothing, if the ring or its leases are no longer as expected.
     pub async fn commit(&self, commit: Commit<'_>, turn: Option<Turn>) -> Result<bool> {
+        let asked = Instant::now();
         let Some(mut transaction) = self.begin_if(commit.name, commit.expected, turn).await? else { return Ok(false) };
-        let Some(head) = commit.version.map(|new| new.record.head).or(commit.expected) else { return Ok(true) };
-        let now = self.now(&mut transaction).await?;
+        // Whatever kept this waiting for the lock kept the ring's heartbeats waiting too.
+        if !commit.leases.require_lapsed.is_empty() && asked.elapsed() > Duration::from_millis(250) {
+            return Ok(false);
+        }
+        let head = match (commit.version, commit.expected) {
+            (Some(new), _) => new.record.head,
+            (None, Some(head)) if !commit.leases.start.is_empty() => head,
+            // Nothing to write. The lock has shown that no unconfirmed commit is still on its way.
+            (None, _) => return Ok(true),
+        };
+        let now = self.now(&mut *transaction).await?;
         if !self.change_leases(&mut transaction, head.ring_id, commit.leases, now).await? {
             return Ok(false);
         }

@@ -7,7 +7,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use sqlx::any::AnyPoolOptions;
 use sqlx::{AnyConnection, AnyPool, Connection, Executor};
 
-use super::{Error, Location, MIGRATOR, Result, Store, Unreadable};
+use super::{Error, Location, MIGRATOR, Result, Store};
 
 pub const FILE_NAME: &str = "ringway.db";
 const LOG_NAME: &str = "ringway.db-wal";
@@ -16,23 +16,46 @@ const LOG_NAME: &str = "ringway.db-wal";
 pub async fn open(folder: &Path) -> Result<(AnyPool, AnyPool)> {
     let file = folder.join(FILE_NAME);
     if file.exists() || folder.join(LOG_NAME).exists() {
-        inspect(folder).await.map_err(|error| match error {
-            Error::Unusable(_) => error,
-            cause => Error::Unusable(format!(
-                "{} is damaged or cannot be read: {cause}. It was left untouched; to go on, restore a backup into an empty folder",
-                file.display()
-            )),
-        })?;
+        inspect(folder).await?;
     } else {
         let failure = |error| Error::Unusable(format!("cannot create {}: {error}", file.display()));
         create(folder).await.map_err(failure)?;
     }
     let setup = "PRAGMA busy_timeout = 3000; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864";
+    // A pool would retry in silence, and report only that it timed out.
+    connect(&file, "mode=rw", setup).await.map_err(|error| cannot_open(&file, error))?.close().await?;
     Ok((pool(&file, "mode=rw", 4, setup)?, pool(&file, "mode=rw", 1, setup)?))
 }
 
 fn url(file: &Path, options: &str) -> String {
     format!("sqlite:{}?{options}", percent_encode(file.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC))
+}
+
+async fn connect(file: &Path, options: &str, setup: &'static str) -> sqlx::Result<AnyConnection> {
+    let mut connection = AnyConnection::connect(&url(file, options)).await?;
+    connection.execute(setup).await?;
+    connection.execute("SELECT COUNT(*) FROM sqlite_schema").await?;
+    Ok(connection)
+}
+
+fn cannot_open(file: &Path, error: sqlx::Error) -> Error {
+    const CORRUPT: i32 = 11;
+    const NOT_A_DATABASE: i32 = 26;
+    let code = error.as_database_error().and_then(|error| error.code()?.parse::<i32>().ok());
+    match (code.map(|extended| extended & 0xFF), Error::from(error)) {
+        (Some(CORRUPT | NOT_A_DATABASE), cause) => damaged(file, cause),
+        (_, cause) => Error::Unusable(format!(
+            "cannot open {}: {cause}; check that its disk has room and its folder is writable",
+            file.display()
+        )),
+    }
+}
+
+fn damaged(file: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::Unusable(format!(
+        "{} is damaged: {cause}. It was left untouched; to go on, restore a backup into an empty folder",
+        file.display()
+    ))
 }
 
 fn pool(file: &Path, options: &str, connections: u32, setup: &'static str) -> Result<AnyPool> {
@@ -66,31 +89,30 @@ async fn create(folder: &Path) -> Result<(), Box<dyn std::error::Error + Send + 
 /// Checks the pages, the schema and every ring's digest, through a connection that cannot write.
 async fn inspect(folder: &Path) -> Result<()> {
     let file = folder.join(FILE_NAME);
-    if fs::metadata(&file).map_err(|error| Error::Unavailable(error.to_string()))?.len() == 0 {
+    if !fs::metadata(&file).is_ok_and(|file| file.len() > 0) {
         // SQLite would take this for a new database, and discard the log beside it.
-        return Err(Error::Unavailable("the file is empty".to_owned()));
+        return Err(damaged(&file, "the file is empty or missing"));
     }
     // With no log to replay, `immutable` keeps SQLite from creating one.
     let options = if folder.join(LOG_NAME).exists() { "mode=ro" } else { "mode=ro&immutable=1" };
-    let pool = pool(&file, options, 1, "PRAGMA busy_timeout = 3000")?;
+    let setup = "PRAGMA busy_timeout = 3000";
+    let mut connection = connect(&file, options, setup).await.map_err(|error| cannot_open(&file, error))?;
+    let pool = pool(&file, options, 1, setup)?;
     let store = Store::over(Location::DataDir(folder.to_owned()), pool.clone(), pool);
-    let verdict = async {
+    let find_fault = async {
         store.check_schema().await?;
-        let pages: String = sqlx::query_scalar("PRAGMA quick_check(1)").fetch_one(&store.readers).await?;
+        let pages: String = sqlx::query_scalar("PRAGMA quick_check(1)").fetch_one(&mut connection).await?;
         if pages != "ok" {
-            return Err(Error::Unavailable(pages.replace('\n', " ")));
+            return Ok(Some(pages.replace('\n', " ")));
         }
-        let mut after = 0;
-        loop {
-            let page = store.current_page(after).await?;
-            let Some((_, last)) = page.last() else { return Ok(()) };
-            after = last.head.ring_id;
-            if let Some((name, _)) = page.iter().find(|(_, record)| record.verify() == Err(Unreadable::Damaged)) {
-                return Err(Error::Unavailable(format!("ring {name:?} does not match its digest")));
-            }
-        }
-    }
-    .await;
+        Ok(store.find_damaged(&mut connection).await?.map(|name| format!("ring {name:?} does not match its digest")))
+    };
+    let fault = find_fault.await;
     store.close().await;
-    verdict
+    connection.close().await?;
+    match fault {
+        Ok(None) => Ok(()),
+        Ok(Some(cause)) | Err(Error::Unavailable(cause)) => Err(damaged(&file, cause)),
+        Err(other) => Err(other),
+    }
 }

@@ -113,11 +113,24 @@ fn a_self_registered_node_keeps_its_place_and_no_definition_revives_it() {
     assert!(try_change(Some(alive.definition()), &file).unwrap().is_none());
 
     let long = std::time::Duration::from_secs(60);
-    let dead = changed(&alive, &Change::Lapse(Silences { nodes: vec![("t".into(), long)], listened: long }));
+    let dead = changed(
+        &alive,
+        &Change::Lapse(Silences { nodes: vec![("t".into(), long)], listened: long, since_blackout: long }),
+    );
     let forgotten = changed(&dead, &Change::RemoveNode("t".into()));
     let rollback = Change::Restore(Arc::new(alive.definition().clone()));
     for ring in [changed(&dead, &listing(vec![beating])), changed(&dead, &rollback), changed(&forgotten, &rollback)] {
         assert_eq!(ring.definition().nodes["t"].state(), State::Expired);
     }
     assert_eq!(changed(&dead, &Change::Revive("t".into())).definition(), alive.definition());
+}
+
+#[test]
+fn a_rollback_keeps_todays_fleet_if_none_of_the_old_one_is_alive() {
+    let beating =
+        |id: &str| NodeSpec { id: id.into(), fields: Some(NodeFields { ttl_seconds: Some(5), ..Default::default() }) };
+    let old = create(using(Algorithm::Balanced), vec![beating("old")]);
+    let new = changed(&old, &Change::Nodes { add: vec![beating("new")], remove: vec!["old".into()] });
+    let rolled_back = changed(&new, &Change::Restore(Arc::new(old.definition().clone())));
+    assert_eq!(owner_ids(&rolled_back, &keys(1)), [Some("new")]);
 }

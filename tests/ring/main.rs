@@ -101,7 +101,7 @@ fn any_nodes(settings: &Settings) -> impl Strategy<Value = Vec<NodeSpec>> + use<
     let weights = match settings.algorithm.unwrap() {
         Algorithm::Dubbo | Algorithm::Groupcache => vec![1.0],
         Algorithm::Libmemcached | Algorithm::Twemproxy | Algorithm::Nginx => vec![1.0, 1.0, 1.0, 2.0, 7.0],
-        _ => vec![1.0, 1.0, 1.0, 0.0, 0.01, 0.5, 3.0],
+        _ => vec![1.0, 1.0, 1.0, 0.0, 0.01, 0.1, 0.5, 3.0, 12.0],
     };
     let fields = (prop::sample::select(weights), prop::bool::weighted(0.2), 0..60usize);
     let ids = prop::sample::subsequence(IDS.to_vec(), 0..=IDS.len());

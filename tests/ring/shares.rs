@@ -68,10 +68,11 @@ fn what_a_node_gains_less_what_it_loses_is_exactly_its_change_of_share() {
 
 #[test]
 fn rings_that_hash_keys_differently_are_compared_by_sampling() {
-    let ketama = create(Settings::default(), equal_nodes(4));
-    let tagged = Settings { hash_tag: Some("{}".into()), ..Settings::default() };
-    for settings in [using(Algorithm::Nginx), tagged] {
-        let diff = ketama.diff(&create(settings, equal_nodes(4)));
+    let dubbo = create(using(Algorithm::Dubbo), equal_nodes(4));
+    let tagged = Settings { hash_tag: Some("{}".into()), ..using(Algorithm::Dubbo) };
+    let second_argument = Settings { arguments: Some(vec![1]), ..using(Algorithm::Dubbo) };
+    for settings in [using(Algorithm::Nginx), tagged, second_argument] {
+        let diff = dubbo.diff(&create(settings, equal_nodes(4)));
         assert!(diff.sampled && (diff.moved - 0.75).abs() < 0.02, "{diff:?}");
     }
 }

@@ -113,10 +113,12 @@ fn a_member_touches_only_nodes_with_a_ttl_and_history_names_it() {
         member.patch("team-a/nodes", json!({"remove": ["mine", "fixed"]})),
         member.post("team-a/nodes/fixed/heartbeat", json!({})),
         member.delete("team-a/nodes/fixed"),
+        member.delete("team-a/nodes/mine"),
     ] {
         reply.problem(403, "forbidden", "member token");
     }
-    member.delete("team-a/nodes/mine").ok();
+    member.post("team-a/nodes/mine/heartbeat", json!({})).is(204);
+    member.delete("team-a/nodes/n").ok();
     assert_eq!(
         column(&member.get("team-a/history").ok()["versions"], "by"),
         json!(["member", "admin", "member", "admin", "admin"])

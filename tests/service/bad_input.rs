@@ -42,6 +42,8 @@ fn invalid_input_is_a_422_that_names_the_cause() {
         ("PUT r/nodes/a", r#"{"ttl_seconds": 1}"#, "2 or more"),
         ("PUT r/nodes/a", r#"{"meta": {"k": 1}}"#, "meta.k"),
         ("PUT r/nodes/a", r#"{"meta": {"k": "1", "k": "2"}}"#, "duplicate"),
+        ("PATCH r/nodes/a", r#"{"meta": {"k": null}}"#, "meta.k"),
+        ("PUT r", r#"{"copies": -1}"#, "whole number"),
         ("PUT r/nodes/%00", "", "control"),
         ("PATCH r/nodes", r#"{"add": ["b"], "remove": ["b"]}"#, "both"),
         ("PATCH r/keys", r#"{"add": ["k"], "remove": ["k"]}"#, "both"),
@@ -104,6 +106,7 @@ fn malformed_json_is_a_400_wherever_the_fault_lies() {
 fn unknown_routes_and_methods_are_problems_too() {
     let server = Server::start();
     server.get("r/lookups").problem(404, "not_found", "/docs");
+    server.get("/docs/nothing").problem(404, "not_found", "/docs/nothing");
     server.get("a%00b/history").problem(404, "ring_not_found", "a\\0b");
     let reply = server.post("r", json!({}));
     reply.problem(405, "method_not_allowed", "POST");

@@ -44,10 +44,13 @@ fn a_ring_is_made_changed_and_rolled_back() {
         run(&server, "ring create blue/r a:1 b:1 --algorithm balanced"),
         "blue/r: created as balanced with 2 nodes (version 1)\n"
     );
-    let dry = "blue/r: added c/1 (dry run)\n50.00% of the keys would move.\nFROM  TO   SHARE\na:1   c/1  25.00%\nb:1   c/1  25.00%\n";
+    let dry = "blue/r: added c/1 (dry run)\n50.00% of the keys would change owner.\nFROM  TO   SHARE\na:1   c/1  25.00%\nb:1   c/1  25.00%\n";
     assert_eq!(run(&server, "node add blue/r c/1 --weight 2 --dry-run"), dry);
     for version in [2, 2] {
-        assert_eq!(run_json(&server, "node add blue/r c/1 --weight 2 --meta rack=\x1b[31m")["version"], version);
+        assert_eq!(
+            run_json(&server, "node add blue/r c/1 --weight 2 --state UP --ttl-seconds 0 --meta rack=\x1b[31m")["version"],
+            version
+        );
     }
     assert_eq!(run_json(&server, "node set blue/r c/1 --state down --meta disk=ssd")["moved"], 0.5);
     assert!(
@@ -71,6 +74,8 @@ fn each_kind_of_failure_has_its_exit_code_and_says_what_to_do() {
     for (server, line, code, advice) in [
         (&server, "node set r a", 2, "--weight"),
         (&server, "node set r a --weight nan", 2, "number"),
+        (&server, "node add r b,c", 2, "spaces"),
+        (&server, "serve postgres://u:secret@h/d", 2, "goes in RINGWAY_DATABASE_URL"),
         (&server, "lookup nowhere", 3, "ringway ring create"),
         (&server, "node remove r a typo", 3, "typo"),
         (&server, "ring rollback r 9", 3, "ringway ring history"),

@@ -65,6 +65,7 @@ fn a_newer_schema_or_a_wrong_digest_stops_start_up(store: &Store) {
     with_two_rings(store);
     store.sql("UPDATE rings SET digest = digest / 2 WHERE name = 'r'");
     assert!(failure_of(&mut store.command(&["serve"])).contains("ring \"r\" does not match its digest"));
+    assert!(failure_of(&mut store.command(&["backup", "-"])).contains("does not match its digest"));
     store.sql(
         "INSERT INTO _sqlx_migrations SELECT 99, description, installed_on, success, checksum, 0 FROM _sqlx_migrations",
     );

@@ -90,4 +90,21 @@ fn a_majority_gets_longer_and_the_last_nodes_stay(store: &Store) {
         [states(&server, "most"), states(&server, "all")],
         [json!(["up", "expired", "expired"]), json!(["up", "up"])]
     );
+
+    // The first to return after a blackout must not cost the others their places.
+    let returned = Instant::now();
+    eventually("the other expires", || {
+        beat(&server, "all", "s").status == 204 && states(&server, "all")[1] == "expired"
+    });
+    assert!(returned.elapsed() > Duration::from_millis(1000), "{:?}", returned.elapsed());
+}
+
+#[test]
+fn a_node_that_beats_just_in_time_does_not_shield_a_dead_one() {
+    let server = Server::start();
+    server.put("r", json!({"nodes": [{"id": "dead", "ttl_seconds": 2}, {"id": "slow", "ttl_seconds": 2}]})).ok();
+    eventually("it expires", || {
+        sleep(Duration::from_millis(1400));
+        beat(&server, "r", "slow").status == 204 && states(&server, "r") == json!(["expired", "up"])
+    });
 }

@@ -168,3 +168,22 @@ fn a_body_that_is_refused_unread_leaves_the_connection_usable_or_says_that_it_cl
         answers.split("HTTP/1.1 404").skip(1).map(|answer| answer.contains("connection: close")).collect();
     assert_eq!(closes, [false, false, true]);
 }
+
+#[test]
+fn circles_built_for_previews_and_past_versions_count_as_in_flight() {
+    let server = Server::with(&["--max-in-flight-mib=1"]);
+    server.put("r", json!({"nodes": numbered("n", 1000)})).ok();
+    server.delete("r/nodes/n0").ok();
+    server.delete("r/nodes/n1").ok();
+    server.get("r/diff?from=1&to=2").ok();
+
+    let mut stalled = TcpStream::connect(server.address()).unwrap();
+    stalled
+        .write_all(b"POST /v1/rings/r/lookup HTTP/1.1\r\nHost: localhost\r\nContent-Length: 600000\r\n\r\n{")
+        .unwrap();
+    eventually("its body is counted", || server.metric("ringway_in_flight_bytes") == Some(6e5));
+    for reply in [server.get("r/diff?from=1"), server.post("r/preview", json!({"add": ["x"]}))] {
+        reply.problem(503, "overloaded", "in flight");
+    }
+    server.get("r/lookup?key=k&version=1").ok();
+}

@@ -214,3 +214,63 @@ fn tls_to_the_database_is_verified_and_the_password_is_never_shown() {
     shown += &String::from_utf8(store.command(&["serve", "--help"]).output().unwrap().stdout).unwrap();
     assert!(shown.contains("certificate") && !shown.contains(Postgres::PASSWORD), "{shown}");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_stalled_writer_expires_nobody_in_its_ring_or_any_other() {
+    let store = Store::postgres();
+    let replicas = [store.serve(), store.serve()];
+    for ring in ["locked", "other"] {
+        replicas[0].put(ring, json!({"nodes": ["a", "b", {"id": "t", "ttl_seconds": 2}]})).ok();
+    }
+    scope(|threads| {
+        for ring in ["locked", "other"] {
+            let (replica, started) = (&replicas[0], Instant::now());
+            threads.spawn(move || {
+                while started.elapsed() < Duration::from_secs(6) {
+                    beat(replica, ring, "t").is(204);
+                    sleep(Duration::from_millis(500));
+                }
+            });
+        }
+        sleep(Duration::from_millis(2500));
+        store.sql("BEGIN; SELECT id FROM rings WHERE name = 'locked' FOR UPDATE; SELECT 1 FROM pg_sleep(2.3); COMMIT");
+    });
+    for ring in ["locked", "other"] {
+        assert_eq!(
+            column(&replicas[0].get(&format!("{ring}/history")).ok()["versions"], "version"),
+            json!([1]),
+            "{ring}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_commit_that_lands_late_does_not_undo_a_write_acknowledged_after_it() {
+    let store = Store::postgres();
+    let server = store.serve();
+    server.put("r", json!({"nodes": ["a"]})).ok();
+    store.sql(
+        "CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(5); RETURN NULL; END';
+         CREATE CONSTRAINT TRIGGER stall AFTER INSERT ON versions DEFERRABLE INITIALLY DEFERRED
+         FOR EACH ROW WHEN (NEW.version = 2) EXECUTE FUNCTION stall()",
+    );
+    assert_eq!(server.delete("r/nodes/a").is(503)["may_have_applied"], true);
+    assert_eq!(server.put("r/nodes/a", json!({})).is(201)["version"], 3);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn connections_to_a_server_that_was_read_only_are_not_kept() {
+    let store = Store::postgres();
+    let (server, database) = (store.serve(), store.database());
+    store.sql("ALTER ROLE ringway SET default_transaction_read_only = on");
+    database.kill();
+    database.resume();
+    eventually("a write is refused", || {
+        server.put("r", json!({})).body["detail"].as_str().unwrap().contains("read-only")
+    });
+    store.sql("BEGIN READ WRITE; ALTER ROLE ringway RESET default_transaction_read_only; COMMIT");
+    within(Duration::from_secs(5), "a write", || server.put("r", json!({})).status == 201);
+}

@@ -91,7 +91,7 @@ pub fn describe(report: &Value) -> String {
     if report["changed"] == false || report["created"] == true {
         return headline;
     }
-    let (transfers, verb) = (items(&report["transfers"]), if is_dry { "would move" } else { "moved" });
+    let (transfers, verb) = (items(&report["transfers"]), if is_dry { "would change owner" } else { "changed owner" });
     let about = if report["sampled"] == true { "About " } else { "" };
     let mut lines = vec![headline, format!("{about}{} of the keys {verb}.", percent(&report["moved"]))];
     if !transfers.is_empty() {
@@ -104,6 +104,9 @@ pub fn describe(report: &Value) -> String {
     }
     if let Some(more @ 1..) = transfers.len().checked_sub(TRANSFERS_SHOWN) {
         lines.push(format!("and {more} smaller transfers, which --json lists"));
+    }
+    if is_dry && report["remap"] == true {
+        lines.push("This changes a placement setting, which `apply` does only with --remap.".to_owned());
     }
     lines.join("\n")
 }

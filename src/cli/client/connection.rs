@@ -136,11 +136,12 @@ impl Client {
 
     pub fn send(&self, request: RequestBuilder) -> Result<Response, Refusal> {
         let response = request.send().map_err(|error| {
-            let cause = anyhow::Error::from(error).root_cause().to_string();
-            let detail = format!(
-                "no answer from {} ({cause}); start it with `ringway serve`, or set --url or RINGWAY_URL",
-                self.base
-            );
+            let advice = match error.is_connect() {
+                true => "start it with `ringway serve`, or set --url or RINGWAY_URL",
+                false => "a change may have been applied, and repeating it is safe",
+            };
+            let detail =
+                format!("no answer from {} ({}); {advice}", self.base, anyhow::Error::from(error).root_cause());
             Refusal { status: 0, code: "unreachable".into(), detail }
         })?;
         let status = response.status();
@@ -152,6 +153,10 @@ impl Client {
             code: "unexpected_answer".into(),
             detail: format!("{} answered {status}; check that --url or RINGWAY_URL is a ringway server", self.base),
         });
+        // A place in the request that we built is no place in the user's file.
+        if let Some((cause, rest)) = refusal.detail.rsplit_once(" at line 1 column ") {
+            refusal.detail = [cause, rest.trim_start_matches(|c: char| c.is_ascii_digit())].concat();
+        }
         // The server's advice, after the semicolon, is for HTTP clients.
         let advice = match refusal.code.as_str() {
             "unauthorized" => "set RINGWAY_TOKEN to a token that the server accepts",

@@ -55,7 +55,9 @@ impl<R: Read> KeyReader<R> {
             Err(error) if error.error_len().is_none() && end > MAX_KEY_BYTES => bail!(too_long(line_of(end))),
             Err(error) => bail!("line {} is not UTF-8; save the input as UTF-8", line_of(error.valid_up_to())),
         };
-        let keys: Vec<&str> = text.split_terminator('\n').map(|line| line.strip_suffix('\r').unwrap_or(line)).collect();
+        // Files that were joined with `cat` each bring their own byte-order mark.
+        let lines = text.split_terminator('\n').map(|line| line.strip_prefix('\u{feff}').unwrap_or(line));
+        let keys: Vec<&str> = lines.map(|line| line.strip_suffix('\r').unwrap_or(line)).collect();
         if let Some(index) = keys.iter().position(|key| key.len() > MAX_KEY_BYTES) {
             bail!(too_long(first_line + index));
         }
@@ -85,7 +87,7 @@ mod tests {
 
     #[test]
     fn keys_are_whole_and_untrimmed_wherever_a_read_ends() {
-        let input = "a\r\n\n b \r\n缓存\nlast".as_bytes();
+        let input = "a\r\n\n b \r\n\u{feff}缓存\nlast".as_bytes();
         for cut in 0..=input.len() {
             assert_eq!(read_all(input, cut).unwrap(), ["a", "", " b ", "缓存", "last"]);
         }

@@ -14,7 +14,8 @@ use crate::cli::text;
 #[derive(Args)]
 pub struct LookupOptions {
     ring: String,
-    /// With none, keys come from standard input, one to a line, and each is printed with its nodes after tabs
+    /// With none, keys come from standard input, one to a line, and each is printed with its nodes after tabs.
+    /// Lines are not trimmed, and an empty one is the empty key
     #[arg(value_name = "KEY")]
     keys: Vec<String>,
     /// List this many nodes for each key, the owner first

@@ -12,7 +12,7 @@ pub enum NodeCommand {
     /// Add nodes to a ring
     Add {
         ring: String,
-        #[arg(required = true, value_name = "NODE")]
+        #[arg(required = true, value_name = "NODE", value_parser = new_id)]
         ids: Vec<String>,
         #[command(flatten)]
         fields: Fields,
@@ -65,6 +65,14 @@ pub struct Fields {
     forget_seconds: Option<u32>,
 }
 
+/// `a,b,c` is a valid id, but hardly ever meant as one.
+pub fn new_id(text: &str) -> Result<String, &'static str> {
+    match text.contains(',') {
+        true => Err("separate nodes with spaces; for an id that holds a comma, use `ringway apply`"),
+        false => Ok(text.to_owned()),
+    }
+}
+
 /// JSON has no NaN or infinity, so they would reach the server as "left out".
 fn finite(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or("give a number such as 2 or 0.5")
@@ -89,7 +97,7 @@ impl Fields {
             ("address", json!(self.address)),
             ("weight", json!(self.weight)),
             ("zone", json!(self.zone)),
-            ("state", json!(self.state)),
+            ("state", json!(self.state.as_deref().map(str::to_lowercase))),
             ("meta", json!((!self.meta.is_empty()).then_some(meta))),
             ("ttl_seconds", json!(self.ttl_seconds)),
             ("forget_seconds", json!(self.forget_seconds)),
@@ -138,8 +146,10 @@ fn node_to_add(client: &Client, ring: &str, id: &str, fields: &Fields) -> anyhow
         }
         found => found?,
     };
-    let differs = |(name, value): (String, Value)| {
-        present[&name] != value && (!value.is_number() || present[&name].as_f64() != value.as_f64())
+    // The server leaves out a field that is 0 or empty, and writes a whole weight without a fraction.
+    let differs = |(name, given): (String, Value)| match given.as_f64() {
+        Some(number) => present[&name].as_f64().unwrap_or(0.0) != number,
+        None => *present.get(&name).unwrap_or(&json!("")) != given,
     };
     if fields.for_node(&present).into_iter().any(differs) {
         let detail =

@@ -19,7 +19,7 @@ pub fn parse(text: &str) -> anyhow::Result<Vec<(String, Value)>> {
     let options = serde_saphyr::options! { budget: None, with_snippet: false };
     let mut entries = Vec::new();
     for document in serde_saphyr::from_multiple_with_options::<Spanned<Yaml>>(text, options)? {
-        let mut document = to_json(document, text, Place::Text);
+        let mut document = to_json(document, text, Place::Text)?;
         if document.as_object().is_some_and(|fields| fields.len() == 1 && fields.contains_key("rings")) {
             document = document["rings"].take();
             if let Value::Object(by_name) = document {
@@ -40,7 +40,7 @@ pub fn parse(text: &str) -> anyhow::Result<Vec<(String, Value)>> {
         let name = name.with_context(|| {
             format!("ring {number} has no `name`; give each ring one, or list them by name under `rings:`")
         })?;
-        if rings.insert(name.clone(), ring).is_some() {
+        if rings.insert(name.clone(), if ring.is_null() { Map::new().into() } else { ring }).is_some() {
             bail!("ring {name:?} is there twice");
         }
     }
@@ -64,34 +64,45 @@ enum Place {
     Meta,
 }
 
-fn to_json(node: Spanned<Yaml>, source: &str, place: Place) -> Value {
-    match node.value {
+fn to_json(node: Spanned<Yaml>, source: &str, place: Place) -> anyhow::Result<Value> {
+    let (span, line) = (node.defined.span(), node.defined.line());
+    let as_typed = span
+        .byte_offset()
+        .zip(span.byte_len())
+        .and_then(|(start, length)| source.get(start as usize..(start + length) as usize));
+    Ok(match node.value {
         Yaml::Null => Value::Null,
+        // YAML joins a list item that is indented too far to the one before it.
+        Yaml::Text(text) if place != Place::Meta && as_typed.is_some_and(|typed| typed.trim().contains('\n')) => {
+            bail!("line {line}: {text:?} runs over several lines; check the indentation")
+        }
         Yaml::Text(text) => text.into(),
         Yaml::Typed(value) if place == Place::Number && value.is_number() => value,
-        Yaml::Typed(value) => {
-            let span = node.defined.span();
-            let bytes = span
-                .byte_offset()
-                .zip(span.byte_len())
-                .map(|(start, length)| start as usize..(start + length) as usize);
-            bytes.and_then(|bytes| source.get(bytes)).map_or(value, Value::from)
+        Yaml::Typed(value) => as_typed.map_or(value, Value::from),
+        Yaml::List(items) => {
+            items.into_iter().map(|item| to_json(item, source, place)).collect::<anyhow::Result<_>>()?
         }
-        Yaml::List(items) => items.into_iter().map(|item| to_json(item, source, place)).collect(),
         Yaml::Map(fields) => {
             let is_node = fields.iter().any(|(name, _)| name == "id");
             let convert = |(name, value): (String, Spanned<Yaml>)| {
-                let inner = match name.as_str() {
+                let line = value.defined.line();
+                let inner = match (name.as_str(), &value.value) {
                     _ if place == Place::Meta => Place::Meta,
-                    "meta" if is_node => Place::Meta,
-                    name if NUMBER_FIELDS.contains(&name) => Place::Number,
+                    ("meta", _) if is_node => Place::Meta,
+                    ("nodes", Yaml::Null) => {
+                        bail!("line {line}: `nodes` has no value; write [] for none, or leave it out to keep them")
+                    }
+                    ("hash_tag", Yaml::Map(_) | Yaml::List(_)) => {
+                        bail!("line {line}: put `hash_tag` in quotes, as in \"{{}}\"")
+                    }
+                    (name, _) if NUMBER_FIELDS.contains(&name) => Place::Number,
                     _ => Place::Text,
                 };
-                (name, to_json(value, source, inner))
+                Ok((name, to_json(value, source, inner)?))
             };
-            fields.into_iter().map(convert).collect::<Map<_, _>>().into()
+            fields.into_iter().map(convert).collect::<anyhow::Result<Map<_, _>>>()?.into()
         }
-    }
+    })
 }
 
 impl<'de> Deserialize<'de> for Yaml {
@@ -181,6 +192,9 @@ mod tests {
             ("nodes: [a]", "no `name`"),
             ("- name: a\n- name: a", "twice"),
             ("name: a\nname: b", "duplicate"),
+            ("name: r\nnodes:\n  - a\n   - b", "line 3"),
+            ("name: r\nnodes:\n# - a", "[]"),
+            ("name: r\nhash_tag: {}", "quotes"),
         ] {
             let error = parse(text).unwrap_err().to_string();
             assert!(error.contains(cause), "{error}");

@@ -58,7 +58,7 @@ pub enum RingCommand {
 #[derive(Args, Serialize)]
 pub struct Definition {
     /// The ids of its nodes
-    #[arg(value_name = "NODE")]
+    #[arg(value_name = "NODE", value_parser = super::nodes::new_id)]
     nodes: Vec<String>,
     /// How keys are placed [default: ketama]
     #[arg(long, ignore_case = true, value_parser = PossibleValuesParser::new(Algorithm::ALL.map(Algorithm::name)))]
@@ -161,7 +161,7 @@ fn delete(client: &Client, ring: &str, yes: bool) -> anyhow::Result<()> {
         client.get(&[ring])?;
         write!(io::stderr(), "Delete ring {ring:?} with its history and tracked keys? This cannot be undone. [y/N] ")?;
         let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
-        ensure!(matches!(answer.trim(), "y" | "Y" | "yes"), "nothing was deleted");
+        ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was deleted");
     }
     client.send(client.request(Method::DELETE, &[ring])?)?;
     client.print(&json!({"ring": ring, "deleted": true}), || format!("{ring}: deleted"))

@@ -143,6 +143,9 @@ async fn answer_batch(call: Call<Reader, BatchQuery>, kind: BatchKind) -> Result
             return job.answer(&call.app, &batch);
         }
     }
+    if call.app.registry.read(&call.ring, |now| now.head != job.ring.head)? {
+        call.hold(&job.ring)?;
+    }
     call.app.compute(true, move |app| job.answer(app, &job.parse(app, &job.body.text()?)?)).await
 }
 

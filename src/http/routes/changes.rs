@@ -149,6 +149,7 @@ pub async fn preview(mut call: Call<Reader, PreviewQuery>) -> Result<Response> {
     // Anyone who may read may see what any change would do.
     write.author = Author { scope: Scope::AllNodes, ..write.author };
     let (before, after) = call.app.registry.preview(&call.ring, write).await?;
+    call.hold(&after)?;
     call.app
         .compute(true, move |app| {
             let nothing = Ring::build(

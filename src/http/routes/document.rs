@@ -1,26 +1,17 @@
 //! A version as JSON, made once however many read or watch it.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use axum::response::Response;
 use bytes::Bytes;
-use parking_lot::Mutex;
-use tokio::sync::OnceCell;
 
-use crate::http::budget::{Charge, charged};
+use crate::http::budget::charged;
+use crate::http::memo::Memo;
 use crate::http::problem::Result;
 use crate::http::{App, answer, etag, wire};
-use crate::registry::{self, Snapshot};
+use crate::registry::Snapshot;
 
 const EVENT_END: &[u8] = b"\n\n";
-
-#[derive(Default)]
-struct Memo {
-    /// A whole server-sent event, and where in it the JSON starts.
-    event: OnceCell<(Bytes, usize)>,
-    /// A reader that stalls keeps an old version alive. All who hold this one share a charge.
-    charge: Mutex<Weak<Charge>>,
-}
 
 pub struct Document {
     pub event: Bytes,
@@ -36,7 +27,7 @@ pub enum WhenBusy {
 
 impl Document {
     pub async fn of(app: &Arc<App>, snapshot: &Arc<Snapshot>, when_busy: WhenBusy) -> Result<Document> {
-        let memo: &Memo = snapshot.memo().ok_or(registry::Error::Interrupted)?;
+        let memo = Memo::of(snapshot)?;
         let render = || {
             let snapshot = snapshot.clone();
             app.compute(snapshot.ring.definition().nodes.len() > 2000, move |_| {
@@ -50,13 +41,10 @@ impl Document {
         };
         let (event, json_start) = memo.event.get_or_try_init(render).await?;
 
-        let mut shared = memo.charge.lock();
-        let charge = match (shared.upgrade(), when_busy) {
-            (Some(charge), _) => charge,
-            (None, WhenBusy::Refuse) => Arc::new(app.budget.charge(event.len())?),
-            (None, WhenBusy::Overdraw) => Arc::new(app.budget.overdraw(event.len())),
-        };
-        *shared = Arc::downgrade(&charge);
+        let charge = memo.event_charge.join_or(|| match when_busy {
+            WhenBusy::Refuse => app.budget.charge(event.len()),
+            WhenBusy::Overdraw => Ok(app.budget.overdraw(event.len())),
+        })?;
         Ok(Document { event: charged(event.clone(), charge), json_start: *json_start })
     }
 

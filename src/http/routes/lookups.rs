@@ -287,9 +287,15 @@ pub(super) async fn ring_for<Q>(
     version: Option<u64>,
     min_version: Option<u64>,
 ) -> Result<Arc<Snapshot>> {
-    match min_version {
-        Some(least) => call.rewound(call.app.registry.at_least(&call.ring, least).await?, version).await,
-        None => call.ring_at(version).await,
+    let registry = &call.app.registry;
+    let ring = match min_version {
+        Some(least) => registry.at_least(&call.ring, least).await?,
+        None => registry.get(&call.ring)?,
+    };
+    match version {
+        // Not charged to the budget, so that reads from an old owner go on under load.
+        Some(version) => Ok(registry.at_version(ring, version).await?),
+        None => Ok(ring),
     }
 }
 
@@ -317,7 +323,10 @@ pub(super) fn end_list(out: &mut Vec<u8>) {
 }
 
 pub(super) fn no_nodes(ring: &Snapshot) -> Problem {
-    let detail = format!("ring {} has no node that is up and has weight; add one, or mark one up", Quoted(&ring.name));
+    let detail = format!(
+        "ring {} has no node that is up and weighs enough for a point; add one, or mark one up",
+        Quoted(&ring.name)
+    );
     Problem::new(Code::NoNodes, detail)
 }
 

@@ -1,14 +1,15 @@
 //! One module for each resource, with its wire types, documentation and handlers.
 
 mod batches;
+mod browser;
 mod changes;
 mod cursor;
 mod document;
 mod history;
+mod key_page;
 mod keys;
 pub mod lookups;
 mod nodes;
-mod pages;
 mod points;
 mod rings;
 mod service;
@@ -22,7 +23,7 @@ use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-pub use pages::pages;
+pub use browser::pages;
 
 use super::App;
 use super::problem::{Code, Problem};

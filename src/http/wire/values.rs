@@ -128,14 +128,14 @@ impl<'de> Deserialize<'de> for Meta {
 
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Meta, A::Error> {
                 let mut meta = BTreeMap::new();
-                while let Some((name, value)) = map.next_entry::<String, Option<String>>()? {
+                while let Some((name, value)) = map.next_entry::<String, String>()? {
                     if meta.contains_key(&name) {
                         return Err(Error::custom(format!("{} is a duplicate", Quoted(&name))));
                     }
                     if meta.len() > ring::MAX_META_BYTES {
                         return Err(Error::custom(format!("meta is over the limit of {} bytes", ring::MAX_META_BYTES)));
                     }
-                    meta.extend(value.map(|value| (name, value)));
+                    meta.insert(name, value);
                 }
                 Ok(Meta(meta))
             }

@@ -3,7 +3,9 @@
 use std::sync::{Arc, LazyLock};
 
 use axum::Router;
-use axum::http::header;
+use axum::http::{StatusCode, Uri, header};
+use axum::middleware::map_response;
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use bytes::Bytes;
 use utoipa_swagger_ui::{Config, SwaggerUi};
@@ -65,6 +67,7 @@ pub fn pages() -> Router<Arc<App>> {
     // Without "none", the page sends the document's address to a validator on the internet.
     let swagger = Config::new(["../openapi.json"]).validator_url("none").use_base_layout().try_it_out_enabled(true);
     let router = Router::from(SwaggerUi::new("/docs").config(swagger))
+        .route_layer(map_response(missing_file_as_problem))
         .route("/openapi.json", get(async || answer::json(DOCUMENT.clone())));
     DASHBOARD.iter().fold(router, |router, &(path, content_type, text)| {
         router.route(
@@ -74,4 +77,11 @@ pub fn pages() -> Router<Arc<App>> {
             }),
         )
     })
+}
+
+async fn missing_file_as_problem(uri: Uri, response: Response) -> Response {
+    match response.status() {
+        StatusCode::NOT_FOUND => super::no_such_route(uri).await.into_response(),
+        _ => response,
+    }
 }
