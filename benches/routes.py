@@ -120,7 +120,9 @@ def time_tracked_keys(stack: ExitStack, store: list[object]) -> None:
 
     report("no")
     batches = [encode({"add": [chance.randbytes(12).hex() for _ in range(100_000)]}) for _ in range(10)]
-    print("  each 100,000 added, ms:", *(round(milliseconds(partial(client.send, "PATCH", "r/keys", b))) for b in batches))
+    print(
+        "  each 100,000 added, ms:", *(round(milliseconds(partial(client.send, "PATCH", "r/keys", b))) for b in batches)
+    )
     for path in ("r/keys?limit=10000", f"r/keys?limit=1000&node={nodes(1)[0]}", "r/moves?limit=1000&from=1&to=2"):
         print(f"  all pages of {path}: {milliseconds(partial(page_through, client, path)):.0f} ms")
     report("1,000,000")

@@ -19,7 +19,9 @@ SEPARATOR = "\x1e"
 def outputs_of(commands, folder):
     """Runs the commands in one shell, as a reader would, but on a free port."""
     environment = {"HOME": folder, "PATH": f"{BINARY.parent}:{os.environ['PATH']}", "RINGWAY_LISTEN": "127.0.0.1:0"}
-    with subprocess.Popen([BINARY, "serve"], env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+    with subprocess.Popen(
+        [BINARY, "serve"], env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as server:
         try:
             address = server.stdout.readline().decode().strip().rpartition("/")[2]
             script = "".join(f"{command}\nprintf '{SEPARATOR}'\n" for command in commands)

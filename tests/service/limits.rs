@@ -100,9 +100,9 @@ fn large_requests_cannot_crowd_out_small_ones() {
     let server = Server::with(&["--max-in-flight-mib=8"]);
     server.put("r", json!({"nodes": ["a"]})).ok();
     let mut stalled = TcpStream::connect(server.address()).unwrap();
-    write!(stalled, "POST /v1/rings/r/lookup HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{{", 6 << 20)
+    write!(stalled, "POST /v1/rings/r/lookup HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{{", 5 << 20)
         .unwrap();
-    eventually("its body is counted", || server.metric("ringway_in_flight_bytes") >= Some(6e6));
+    eventually("its body is counted", || server.metric("ringway_in_flight_bytes") >= Some(5e6));
 
     let large = json!({"keys": numbered("a-fairly-long-key-", 90_000)});
     server.post("r/lookup", large.clone()).problem(503, "overloaded", "8 MiB");

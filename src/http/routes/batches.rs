@@ -84,7 +84,7 @@ use schemas::{AssignRequest, LookupBatch, LookupBatchRequest, LookupListBatch, L
 
 /// Find the owners of many keys
 ///
-/// All the answers come from one version. Per key, this is over a hundred times cheaper than single lookups.
+/// All the answers come from one version. Per key, this is far cheaper than single lookups.
 #[utoipa::path(
     post, path = "/v1/rings/{ring}/lookup", tag = "lookups", operation_id = "lookupBatch", security(("token" = ["read"])),
     params(BatchQuery),

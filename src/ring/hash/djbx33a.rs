@@ -14,10 +14,26 @@ pub fn on_32_bit_php(digest: Md5Words) -> u32 {
 }
 
 pub fn on_64_bit_php(digest: Md5Words) -> u32 {
-    let hash = hex_text(digest).fold(PhpNumber::Int(0), |hash, code| {
-        PhpNumber::Int(hash.to_int() << 5).plus(hash).plus(PhpNumber::Int(code.into()))
-    });
-    hash.to_int() as u32 & LOW_31_BITS
+    side_by_side([digest])[0]
+}
+
+/// Each hash is one long chain of conversions, so several side by side cost little more than one.
+pub fn many_on_64_bit_php(digests: &[Md5Words]) -> Vec<u32> {
+    let (groups, rest) = digests.as_chunks::<8>();
+    groups.iter().copied().flat_map(side_by_side).chain(rest.iter().copied().map(on_64_bit_php)).collect()
+}
+
+fn side_by_side<const N: usize>(digests: [Md5Words; N]) -> [u32; N] {
+    let (mut columns, mut hashes) = ([[0; N]; 32], [PhpNumber::Int(0); N]);
+    for (lane, digest) in digests.into_iter().enumerate() {
+        hex_text(digest).enumerate().for_each(|(at, code)| columns[at][lane] = code);
+    }
+    for codes in columns {
+        for (hash, code) in hashes.iter_mut().zip(codes) {
+            *hash = PhpNumber::Int(hash.to_int() << 5).plus(*hash).plus(PhpNumber::Int(code.into()));
+        }
+    }
+    hashes.map(|hash| hash.to_int() as u32 & LOW_31_BITS)
 }
 
 /// PHP turns an integer that overflows into a double, and it stays one.

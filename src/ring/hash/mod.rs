@@ -83,6 +83,7 @@ impl KeyHash {
             Self::Crc32 | Self::TwemproxyFnv => keys.iter().map(|key| self.one(key.as_ref())).collect(),
             // By itself, so that the commonest loop has no choice in it.
             Self::Md5 => md5_many(keys, |digest, _| digest[0]),
+            Self::Djbx33aPhp64 => djbx33a::many_on_64_bit_php(&md5_many(keys, |digest, _| digest)),
             _ => md5_many(keys, |digest, key| self.reduce_md5(digest, key)),
         }
     }
