@@ -1,6 +1,5 @@
 //! Committing heartbeats in batches, and knowing for how long that has gone well.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,19 +9,17 @@ use tokio::time::{Instant, sleep};
 
 use super::{Error, Registry, Result, Snapshot, Write};
 use crate::ring::{self, Change, Node, Scope};
-use crate::store::{self, Head, Renewal};
+use crate::store::{self, Renewed};
 
 /// A gap this long in reaching the store counts as an outage. It is half the shortest TTL.
 pub const STALL: Duration = Duration::from_secs(1);
 /// Lets heartbeats gather, so that a large fleet costs a bounded number of commits.
 const PAUSE_BETWEEN_BATCHES: Duration = Duration::from_millis(10);
-/// How long a heartbeat may wait for a ring that a writer has locked.
+/// How long a heartbeat may wait for a lease that a writer has locked.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
 
-type Batch = BTreeMap<Arc<str>, Vec<Beat>>;
-
 pub struct Heartbeats {
-    waiting: Mutex<Batch>,
+    waiting: Mutex<Vec<Beat>>,
     arrived: Notify,
     /// Since when nothing has kept heartbeats from the store. Silence before then is not held against a node.
     listening_since: Mutex<Instant>,
@@ -31,10 +28,10 @@ pub struct Heartbeats {
 }
 
 struct Beat {
+    ring_id: i64,
     node: Arc<str>,
     arrived: Instant,
-    /// Gets the ring's head as of the commit.
-    reply: oneshot::Sender<Result<Option<Head>>>,
+    reply: oneshot::Sender<Result<Arc<Renewed>>>,
 }
 
 impl Heartbeats {
@@ -64,25 +61,11 @@ impl Heartbeats {
         }
     }
 
-    fn queue(&self, ring: Arc<str>, beat: Beat) {
-        self.waiting.lock().entry(ring).or_default().push(beat);
+    async fn renew(&self, ring_id: i64, node: Arc<str>) -> Result<Arc<Renewed>> {
+        let (reply, committed) = oneshot::channel();
+        self.waiting.lock().push(Beat { ring_id, node, arrived: Instant::now(), reply });
         self.arrived.notify_one();
-    }
-
-    fn take_waiting(&self) -> Batch {
-        std::mem::take(&mut *self.waiting.lock())
-    }
-
-    fn settle(&self, ring: &Arc<str>, beat: Beat, renewal: Renewal) {
-        let answer = match renewal {
-            Renewal::Done(head) => Ok(Some(head)),
-            Renewal::RingDeleted => Ok(None),
-            Renewal::Busy if beat.arrived.elapsed() < BUSY_TIMEOUT => return self.queue(ring.clone(), beat),
-            Renewal::Busy => {
-                Err(store::Error::Unavailable("another writer has kept the ring locked".to_owned()).into())
-            }
-        };
-        _ = beat.reply.send(answer);
+        committed.await.map_err(|_| Error::Interrupted)?
     }
 }
 
@@ -93,56 +76,50 @@ impl Registry {
             let node = ring.ring.definition().nodes.get(id).cloned();
             node.ok_or_else(|| ring::Error::NodeNotFound(id.to_owned()).into())
         };
-        let ring = match self.get(name) {
+        let mut ring = match self.get(name) {
             Ok(ring) if node_in(&ring).is_ok_and(|node| node.has_ttl()) => ring,
             _ => self.fresh(name).await?,
         };
-        let node = node_in(&ring)?;
-        scope.check(Some(&node), Some(&node))?;
-        if !node.has_ttl() {
-            return Ok(());
+        let arrived = Instant::now();
+        while arrived.elapsed() < BUSY_TIMEOUT {
+            let (node, ring_id) = (node_in(&ring)?, ring.head.ring_id);
+            scope.check(Some(&node), Some(&node))?;
+            if !node.has_ttl() {
+                return Ok(());
+            }
+            let renewed = self.heartbeats.renew(ring_id, node.id.clone()).await?;
+            // No expiry can commit after the renewal, but one may have just before it.
+            ring = match self.get(name) {
+                Ok(ring) if renewed.digests.get(&ring_id) == Some(&ring.head.digest) => ring,
+                _ => self.fresh(name).await?,
+            };
+            if renewed.leases.contains(&(ring.head.ring_id, id.to_owned())) {
+                if node_in(&ring)?.expired {
+                    self.write(name, Write::by_service(Change::Revive(id.to_owned()))).await?;
+                }
+                return Ok(());
+            }
         }
-
-        let (reply, committed) = oneshot::channel();
-        self.heartbeats.queue(ring.name.clone(), Beat { node: node.id.clone(), arrived: Instant::now(), reply });
-        let stored = committed.await.map_err(|_| Error::Interrupted)??;
-
-        // No expiry can commit after the renewal, but one may have just before it.
-        let ring = match self.get(name) {
-            Ok(ring) if Some(ring.head) == stored => ring,
-            _ => self.fresh(name).await?,
-        };
-        if node_in(&ring)?.expired {
-            self.write(name, Write::by_service(Change::Revive(id.to_owned()))).await?;
-        }
-        Ok(())
+        Err(store::Error::Unavailable("another writer has kept the node locked".to_owned()).into())
     }
 
     pub(super) async fn commit_heartbeats(&self) {
         let heartbeats = &self.heartbeats;
         loop {
             heartbeats.arrived.notified().await;
-            let batch = heartbeats.take_waiting();
-            let Some(oldest) = batch.values().flatten().map(|beat| beat.arrived).min() else { continue };
-            *heartbeats.committing_since.lock() = Some(oldest);
-            let rings =
-                batch.iter().map(|(name, beats)| (&**name, beats.iter().map(|beat| &*beat.node).collect())).collect();
-            let committed = self.store.beat(&rings).await;
+            let mut batch = std::mem::take(&mut *heartbeats.waiting.lock());
+            let Some(oldest) = batch.first() else { continue };
+            *heartbeats.committing_since.lock() = Some(oldest.arrived);
+            let leases: Vec<_> = batch.iter().map(|beat| (beat.ring_id, &*beat.node)).collect();
+            let committed = self.store.beat(&leases).await.map(Arc::new).map_err(Error::from);
             heartbeats.note_if_stalled();
             *heartbeats.committing_since.lock() = None;
-            match committed {
-                Ok(renewals) => {
-                    for ((ring, beats), renewal) in batch.into_iter().zip(renewals) {
-                        beats.into_iter().for_each(|beat| heartbeats.settle(&ring, beat, renewal));
-                    }
-                }
-                Err(error) => {
-                    heartbeats.note_outage();
-                    // Those that came meanwhile would sit out a second time-out.
-                    let beats = batch.into_values().chain(heartbeats.take_waiting().into_values()).flatten();
-                    beats.for_each(|beat| _ = beat.reply.send(Err(error.clone().into())));
-                }
+            if committed.is_err() {
+                heartbeats.note_outage();
+                // Those that came meanwhile would sit out a second time-out.
+                batch.append(&mut heartbeats.waiting.lock());
             }
+            batch.into_iter().for_each(|beat| _ = beat.reply.send(committed.clone()));
             sleep(PAUSE_BETWEEN_BATCHES).await;
         }
     }

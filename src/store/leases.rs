@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use sqlx::AssertSqlSafe;
 
 use super::{Head, ROWS_PER_STATEMENT, Result, Store, Transaction, placeholders};
@@ -22,68 +22,49 @@ pub struct LeaseChanges {
     pub end: Vec<Arc<str>>,
 }
 
-/// What became of one ring's heartbeats.
-#[derive(Clone, Copy, Debug)]
-pub enum Renewal {
-    /// With the ring's head as of the commit.
-    Done(Head),
-    /// A writer holds the ring. Nothing was renewed.
-    Busy,
-    RingDeleted,
+/// What became of a batch of heartbeats.
+#[derive(Debug, Default)]
+pub struct Renewed {
+    /// By ring id and node. A lease that is missing here does not exist, or a writer is changing it.
+    pub leases: HashSet<(i64, String)>,
+    /// The digest of each ring, by id, as of the renewal.
+    pub digests: HashMap<i64, i64>,
 }
 
 /// Leases that are over half spent, each with its age, by ring name.
 pub type AgeingLeases = BTreeMap<String, Vec<(String, Duration)>>;
 
 impl Store {
-    /// Renews the leases of these nodes of these rings in one commit. A ring that is locked holds up no other.
-    pub async fn beat(&self, rings: &BTreeMap<&str, Vec<&str>>) -> Result<Vec<Renewal>> {
-        let mut transaction = self.begin().await?;
-        let names: Vec<&str> = rings.keys().copied().collect();
-        let locked = self.heads_of(&mut transaction, &names, self.dialect("", "FOR UPDATE SKIP LOCKED")).await?;
-        let others: Vec<&str> = names.iter().copied().filter(|name| !locked.contains_key(*name)).collect();
-        let busy = self.heads_of(&mut transaction, &others, "").await?;
-
-        let beats =
-            locked.iter().flat_map(|(name, head)| rings[name.as_str()].iter().map(|&node| (head.ring_id, node)));
-        for chunk in beats.collect::<Vec<_>>().chunks(ROWS_PER_STATEMENT) {
+    /// Renews leases, by ring id and node, in one commit. It waits for no row, so a stalled writer
+    /// cannot hold it up and it cannot deadlock.
+    pub async fn beat(&self, leases: &[(i64, &str)]) -> Result<Renewed> {
+        let (mut transaction, mut renewed) = (self.begin().await?, Renewed::default());
+        for chunk in leases.chunks(ROWS_PER_STATEMENT) {
             let sql = format!(
-                "UPDATE leases SET since = {} FROM (VALUES {}) AS beat WHERE ring_id = beat.column1 AND node = beat.column2",
+                "UPDATE leases SET since = {} WHERE (ring_id, node) IN (SELECT ring_id, node FROM (VALUES {}) AS beat
+                 JOIN leases ON ring_id = beat.column1 AND node = beat.column2 {}) RETURNING ring_id, node",
                 self.clock(),
-                placeholders("(?, ?)", chunk.len(), 1)
+                placeholders("(?, ?)", chunk.len(), 1),
+                self.dialect("", "FOR UPDATE OF leases SKIP LOCKED"),
             );
             let query = chunk
                 .iter()
-                .fold(sqlx::query(AssertSqlSafe(sql)), |query, &(ring_id, node)| query.bind(ring_id).bind(node));
-            self.step(query.execute(&mut *transaction)).await?;
+                .fold(sqlx::query_as(AssertSqlSafe(sql)), |query, &(ring_id, node)| query.bind(ring_id).bind(node));
+            let rows: Vec<(i64, String)> = self.step(query.fetch_all(&mut *transaction)).await?;
+            renewed.leases.extend(rows);
         }
-        self.commit_transaction(transaction).await?;
-        let otherwise = |name: &str| if busy.contains_key(name) { Renewal::Busy } else { Renewal::RingDeleted };
-        Ok(names
-            .iter()
-            .map(|&name| locked.get(name).map_or_else(|| otherwise(name), |&head| Renewal::Done(head)))
-            .collect())
-    }
-
-    async fn heads_of(
-        &self,
-        transaction: &mut Transaction,
-        names: &[&str],
-        locking: &str,
-    ) -> Result<HashMap<String, Head>> {
-        let mut heads = HashMap::default();
-        for chunk in names.chunks(ROWS_PER_STATEMENT) {
-            let listed = placeholders("?", chunk.len(), 1);
+        // Read second: an expiry either shows here, or finds its lease renewed and does not commit.
+        let rings: HashSet<i64> = leases.iter().map(|&(ring_id, _)| ring_id).collect();
+        for chunk in Vec::from_iter(rings).chunks(ROWS_PER_STATEMENT) {
             let sql = format!(
-                "SELECT name, id, version, digest FROM rings WHERE deleted = 0 AND name IN ({listed}) {locking}"
+                "SELECT id, digest FROM rings WHERE deleted = 0 AND id IN ({})",
+                placeholders("?", chunk.len(), 1)
             );
-            let query = chunk.iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, &name| query.bind(name));
-            let rows: Vec<(String, i64, i64, i64)> = self.step(query.fetch_all(&mut **transaction)).await?;
-            heads.extend(
-                rows.into_iter().map(|(name, id, version, digest)| (name, Head::from_row((id, version, digest)))),
-            );
+            let query = chunk.iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, &ring_id| query.bind(ring_id));
+            let rows: Vec<(i64, i64)> = self.step(query.fetch_all(&mut *transaction)).await?;
+            renewed.digests.extend(rows);
         }
-        Ok(heads)
+        self.commit_transaction(transaction).await.map(|()| renewed)
     }
 
     /// The database's clock, in Unix milliseconds.

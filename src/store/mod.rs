@@ -25,7 +25,7 @@ pub use backup::Backed;
 pub use format::{Record, Unreadable};
 pub use history::{HistoryEntry, Kind, Retention};
 pub use keys::KeyCounts;
-pub use leases::{AgeingLeases, LeaseChanges, Renewal};
+pub use leases::{AgeingLeases, LeaseChanges, Renewed};
 pub use postgres::DatabaseUrl;
 pub use rings::{Commit, Head, NewVersion, Standing, Turn};
 

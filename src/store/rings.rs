@@ -24,7 +24,7 @@ impl Head {
         self.digest % FINGERPRINT_MODULUS
     }
 
-    pub(super) fn from_row((ring_id, version, digest): (i64, i64, i64)) -> Head {
+    fn from_row((ring_id, version, digest): (i64, i64, i64)) -> Head {
         Head { ring_id, version: version as u64, digest }
     }
 }
@@ -132,8 +132,7 @@ impl Store {
         Ok(Turn(transaction))
     }
 
-    /// Holds off other writers of a ring until the transaction ends. Whatever touches leases
-    /// locks their ring first, so that heartbeats and expiries cannot cross or deadlock.
+    /// Holds off other writers of a ring until the transaction ends.
     async fn lock_ring(&self, transaction: &mut Transaction, name: &str) -> Result<Option<Head>> {
         let sql = self.dialect(
             "SELECT id, version, digest FROM rings WHERE name = $1 AND deleted = 0",
@@ -146,7 +145,7 @@ impl Store {
     pub async fn commit(&self, commit: Commit<'_>, turn: Option<Turn>) -> Result<bool> {
         let asked = Instant::now();
         let Some(mut transaction) = self.begin_if(commit.name, commit.expected, turn).await? else { return Ok(false) };
-        // Whatever kept this waiting for the lock kept the ring's heartbeats waiting too.
+        // Whatever kept this waiting may have kept heartbeats waiting too, as under SQLite it does.
         if !commit.leases.require_lapsed.is_empty() && asked.elapsed() > Duration::from_millis(250) {
             return Ok(false);
         }
