@@ -44,8 +44,8 @@ pub fn document() -> Value {
 
 fn complete(path: &str, operation: &mut Value) {
     let path_parameters = [
-        ("ring", "The ring's name: letters, digits and `._:/-`. Write `/` as `%2F`.", "cache"),
-        ("id", "The node's id, percent-encoded.", "cache-a"),
+        ("ring", "The ring's name: letters, digits and `._:/-`. In a URL built by hand, write `/` as `%2F`.", "cache"),
+        ("id", "The node's id. In a URL built by hand, percent-encode it.", "cache-a"),
     ];
     let used = path_parameters.into_iter().filter(|(name, ..)| path.contains(&format!("{{{name}}}")));
     let declare = |(name, description, example)| json!({"name": name, "in": "path", "description": description, "required": true, "schema": {"type": "string"}, "example": example});

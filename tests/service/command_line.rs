@@ -135,6 +135,11 @@ fn keys_stream_through_batches_against_one_version() {
     let line: Value = serde_json::from_str(&run_with(&server, "lookup r -n 2 --json", b"k").1).unwrap();
     assert_eq!(line, json!({"key": "k", "nodes": server.get("r/lookup-list?key=k&n=2").ok()["nodes"], "version": 1}));
 
+    let mut padded = command(&server, "lookup r").spawn().unwrap();
+    padded.stdin.take().unwrap().write_all(b"k \n\n").unwrap();
+    let notes = String::from_utf8(padded.wait_with_output().unwrap().stderr).unwrap();
+    assert_eq!(notes, "note: keys are not trimmed, so lines such as \"k \" are looked up as they are\n");
+
     let mut child = command(&server, "lookup r").spawn().unwrap();
     let (mut input, mut output) = (child.stdin.take().unwrap(), lines_of(&mut child));
     for (key, expected) in keys.iter().zip(&expected).take(3) {

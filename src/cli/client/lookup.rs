@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::keys::KeyReader;
 use super::{Client, printable};
 use crate::cli::text;
+use crate::ring::Quoted;
 
 #[derive(Args)]
 pub struct LookupOptions {
@@ -85,11 +86,19 @@ pub fn run(client: &Client, options: &LookupOptions) -> anyhow::Result<()> {
         writeln!(io::stderr(), "Type keys, one to a line, and end with Ctrl-D.")?;
     }
     let mut reader = KeyReader::new(text::decoded(lookups.progress.wrap_read(io::stdin())));
+    let mut warned = false;
     loop {
-        match reader.next_keys()?.as_slice() {
-            [] => return Ok(()),
-            keys => lookups.print(keys)?,
+        let keys = reader.next_keys()?;
+        if keys.is_empty() {
+            return Ok(());
         }
+        if !warned && let Some(key) = keys.iter().find(|key| key.is_empty() || key.trim().len() < key.len()) {
+            let note =
+                format!("note: keys are not trimmed, so lines such as {} are looked up as they are", Quoted(key));
+            lookups.progress.suspend(|| writeln!(io::stderr(), "{note}"))?;
+            warned = true;
+        }
+        lookups.print(&keys)?;
     }
 }
 

@@ -76,6 +76,8 @@ fn to_json(node: Spanned<Yaml>, source: &str, place: Place) -> anyhow::Result<Va
         Yaml::Text(text) if place != Place::Meta && as_typed.is_some_and(|typed| typed.trim().contains('\n')) => {
             bail!("line {line}: {text:?} runs over several lines; check the indentation")
         }
+        // Templates often put numbers in quotes.
+        Yaml::Text(text) if place == Place::Number => text.parse().map_or_else(|_| text.into(), Value::Number),
         Yaml::Text(text) => text.into(),
         Yaml::Typed(value) if place == Place::Number && value.is_number() => value,
         Yaml::Typed(value) => as_typed.map_or(value, Value::from),
@@ -164,7 +166,7 @@ mod tests {
 
     #[test]
     fn ids_and_labels_stay_as_typed() {
-        let text = "# 缓存\nname: 2024\npoints: 40\nnodes:\n- 0x10\n- 007\n- &n 1e3\n- 123456789012345678901234567890\n\
+        let text = "# 缓存\nname: 2024\npoints: '40'\nnodes:\n- 0x10\n- 007\n- &n 1e3\n- 123456789012345678901234567890\n\
                     - {id: 1.10, zone: no, weight: 0.5, address: *n, meta: {version: 1.10, ssd: true, 7: off}}";
         let last = json!({"id": "1.10", "zone": "no", "weight": 0.5, "address": "1e3", "meta": {"version": "1.10", "ssd": "true", "7": "off"}});
         let ring = json!({"name": "2024", "points": 40, "nodes": ["0x10", "007", "1e3", "123456789012345678901234567890", last]});

@@ -65,7 +65,7 @@ macro_rules! lookup_query {
 pub(super) use lookup_query;
 
 lookup_query!(LookupQuery {
-    /// The key, as bytes: `+` is a space and `%FF` is the byte FF. It may be empty.
+    /// The key, which may be empty. In a URL built by hand, `+` is a space and `%FF` is the byte FF.
     #[param(value_type = String, required = true, example = "user:42")]
     key: Option<RawBytes>,
     /// Also give the key as received, its position and the full nodes.
@@ -73,7 +73,7 @@ lookup_query!(LookupQuery {
 });
 
 lookup_query!(ListQuery {
-    /// The key, as bytes: `+` is a space and `%FF` is the byte FF. It may be empty.
+    /// The key, which may be empty. In a URL built by hand, `+` is a space and `%FF` is the byte FF.
     #[param(value_type = String, required = true, example = "user:42")]
     key: Option<RawBytes>,
     /// How many nodes; the ring's `copies` if left out.
