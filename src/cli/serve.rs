@@ -22,7 +22,7 @@ use crate::store::{self, Location, Store};
 pub fn run(options: &ServeOptions) -> anyhow::Result<()> {
     let _flush_logs = start_logging(options);
     // With one core, a scheduler that shares out work is only overhead.
-    let mut builder = match std::thread::available_parallelism().map_or(1, usize::from) {
+    let mut builder = match registry::cores() {
         1 => runtime::Builder::new_current_thread(),
         _ => runtime::Builder::new_multi_thread(),
     };

@@ -27,7 +27,6 @@ use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
 pub use auth::{Role, Tokens, TokensError, WebGuard};
-pub use openapi::document;
 use problem::{Code, Problem};
 
 use crate::registry::Registry;

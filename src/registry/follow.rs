@@ -7,7 +7,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::time::{Instant, sleep};
 
 use super::published::Entry;
-use super::{Error, Registry, Result, Snapshot};
+use super::{Error, Registry, Result, Snapshot, cores};
 use crate::store::{self, Record, Unreadable};
 
 const COMPARE_EVERY: Duration = Duration::from_millis(500);
@@ -40,8 +40,7 @@ impl Registry {
             let built = tokio::task::spawn_blocking(move || page.into_iter().map(entry).collect::<Vec<_>>());
             built.await.map_err(|_| Error::Interrupted)
         };
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let entries = pages.map_ok(build).try_buffer_unordered(cores).try_concat().await?;
+        let entries = pages.map_ok(build).try_buffer_unordered(cores()).try_concat().await?;
 
         if let Some((name, _)) = entries.iter().find(|(_, entry)| matches!(entry.snapshot, Err(Unreadable::Damaged))) {
             let problem =

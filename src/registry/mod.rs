@@ -21,7 +21,7 @@ use tokio_util::task::TaskTracker;
 
 pub use snapshot::{JsonStrings, Snapshot};
 pub use watch::Watch;
-pub use workers::Workers;
+pub use workers::{Workers, cores};
 pub use write::{Author, Condition, Operation, Write, Written};
 
 use crate::ring::{self, Quoted};

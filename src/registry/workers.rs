@@ -4,14 +4,18 @@ use tokio::sync::Semaphore;
 
 use super::{Error, Result};
 
+/// How many cores this process may use.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// Runs long work off the async threads, a bounded amount at a time.
 pub struct Workers(Arc<Semaphore>);
 
 impl Workers {
     pub(super) fn new() -> Workers {
         // One core stays free for single lookups.
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Workers(Arc::new(Semaphore::new(cores.max(2) - 1)))
+        Workers(Arc::new(Semaphore::new(cores().max(2) - 1)))
     }
 
     /// For work that something else bounds already.

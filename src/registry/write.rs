@@ -59,7 +59,7 @@ impl Condition {
             (Self::Absent, Some(_)) => "the ring exists already; leave out If-None-Match to change it".to_owned(),
             (_, None) => "the ring does not exist, so If-Match cannot hold; leave it out to create the ring".to_owned(),
             (_, Some(head)) => format!(
-                "If-Match is not the ring's ETag; it is now at version {}: read or preview it again, and send that ETag with its quotes",
+                "If-Match is not the ring's ETag; it is now at version {}: read or preview it again, and send that ETag",
                 head.version
             ),
         };
