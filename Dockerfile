@@ -14,6 +14,7 @@ COPY Cargo.lock ./
 # An empty crate builds the dependencies into a layer that survives changes to the source.
 RUN mkdir src && touch src/lib.rs && echo 'fn main() {}' >src/main.rs \
     && cargo build --release --locked && rm -r src
+COPY build.rs ./
 COPY migrations migrations
 COPY src src
 # COPY keeps old timestamps, which Cargo would take to mean that the empty crate is up to date.

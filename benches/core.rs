@@ -7,23 +7,27 @@ use std::hint::black_box;
 use std::time::Duration;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use ringway::ring::{Algorithm, Change, HashName, NodeFields, NodeSpec, Ring, Settings};
+use ringway::ring::layout::Place;
+use ringway::ring::{Algorithm, Ring, SettingValue};
+use ringway::rules::{Change, NodeFields, NodeSpec};
 use support::*;
 
 const KEYS: usize = 10_000;
 
-fn list_all(ring: &Ring, positions: &[u32], n: usize) {
-    let mut lister = ring.lister(n);
-    positions.iter().for_each(|&position| _ = black_box(lister.list(position)));
+fn list_all(ring: &Ring, positions: &[u64], n: usize) {
+    let (mut lister, cycle) = (ring.lister(n), ring.layout().cycle().unwrap());
+    positions.iter().for_each(|&position| _ = black_box(lister.list(Place::at(cycle.start(position)))));
 }
 
 fn algorithms(criterion: &mut Criterion) {
-    let using = |algorithm, hash| Settings { algorithm: Some(algorithm), hash, ..Settings::default() };
-    let hashes = [HashName::Md5, HashName::Djbx33a, HashName::Djbx33aPhp64];
-    let defaults = Algorithm::ALL.map(|algorithm| (algorithm.name().to_owned(), using(algorithm, None)));
-    let others = hashes.map(|hash| (format!("flexihash-{}", hash.name()), using(Algorithm::Flexihash, Some(hash))));
+    let defaults = Algorithm::names().into_iter().map(|name| (name.to_owned(), using(name)));
+    let others = ["md5", "djbx33a", "djbx33a-php64"].map(|hash| {
+        let mut spec = using("flexihash");
+        spec.settings.0.insert("hash", SettingValue::Name(hash.to_owned()));
+        (format!("flexihash-{hash}"), spec)
+    });
     let keys = keys(KEYS);
-    for (name, settings) in defaults.into_iter().chain(others) {
+    for (name, settings) in defaults.chain(others) {
         let ring = create(settings.clone(), plain_nodes(1000));
         let mut group = criterion.benchmark_group(name);
         group.bench_function("build", |bencher| bencher.iter(|| create(settings.clone(), plain_nodes(1000))));
@@ -60,10 +64,8 @@ fn lists(criterion: &mut Criterion) {
     ];
     let mut group = criterion.benchmark_group("list");
     for (name, fields) in shapes {
-        let ring = create(
-            Settings::default(),
-            (0..1000).map(|node| NodeSpec { id: address(node), fields: Some(fields(node)) }),
-        );
+        let ring =
+            create(using("ketama"), (0..1000).map(|node| NodeSpec { id: address(node), fields: Some(fields(node)) }));
         for (n, count) in [(3, KEYS), (1000, 100)] {
             let positions = ring.positions(&keys(count));
             group.throughput(Throughput::Elements(count as u64));
@@ -75,11 +77,8 @@ fn lists(criterion: &mut Criterion) {
 fn sizes(criterion: &mut Criterion) {
     let keys = keys(KEYS);
     for nodes in [10, 1000, 9999] {
-        let ring = create(Settings::default(), plain_nodes(nodes));
-        let (slots, grown) = (
-            Settings { algorithm: Some(Algorithm::Balanced), ..Settings::default() },
-            changed(Some(&ring), &add_node(nodes)),
-        );
+        let ring = create(using("ketama"), plain_nodes(nodes));
+        let (slots, grown) = (using("balanced"), changed(Some(&ring), &add_node(nodes)));
         let balanced = create(slots, plain_nodes(nodes));
         let mut group = criterion.benchmark_group(format!("{nodes}-nodes"));
         group.bench_function("diff", |bencher| bencher.iter(|| ring.diff(&grown)));

@@ -10,7 +10,6 @@ use std::time::Instant;
 
 use md5::{Digest, Md5};
 use pingora_ketama::{Bucket, Continuum};
-use ringway::ring::{Algorithm, Settings};
 use support::*;
 
 const ROUNDS: usize = 51;
@@ -35,11 +34,11 @@ fn compare<A, B>(name: &str, items: usize, ours: impl Fn() -> A, theirs: impl Fn
 }
 
 fn main() {
-    let (ring, keys) = (create(Settings::default(), plain_nodes(NODES)), keys(20_000));
-    let (circle, positions) = (ring.circle(), ring.positions(&keys));
-    let search = |position: u32| {
-        circle.owners()[circle.positions().partition_point(|&point| point < position) % circle.owners().len()]
-    };
+    let (ring, keys) = (create(using("ketama"), plain_nodes(NODES)), keys(20_000));
+    let (circle, positions) = (ring.layout().cycle().unwrap(), ring.positions(&keys));
+    let points: Vec<u32> = circle.positions().into_iter().map(|point| point as u32).collect();
+    let search =
+        |position: u32| circle.owners()[points.partition_point(|&point| point < position) % circle.owners().len()];
     let hash_and_search = || {
         keys.iter().map(|key| search(u32::from_le_bytes(Md5::digest(key)[..4].try_into().unwrap()))).collect::<Vec<_>>()
     };
@@ -51,7 +50,7 @@ fn main() {
         "search, against partition_point",
         keys.len(),
         || circle.owners_of(&positions),
-        || positions.iter().map(|&position| search(position)).collect::<Vec<_>>(),
+        || positions.iter().map(|&position| search(position as u32)).collect::<Vec<_>>(),
     );
 
     let buckets: Vec<_> = (0..=NODES).map(|node| Bucket::new(address(node).parse().unwrap(), 1)).collect();
@@ -63,6 +62,6 @@ fn main() {
         || Continuum::new(&buckets),
     );
 
-    let balanced = create(Settings { algorithm: Some(Algorithm::Balanced), ..Settings::default() }, plain_nodes(NODES));
+    let balanced = create(using("balanced"), plain_nodes(NODES));
     compare("balanced lookups, against ketama's", keys.len(), || balanced.owners(&keys), || ring.owners(&keys));
 }

@@ -1,4 +1,5 @@
-use ringway::ring::{Change, Definition, Draft, Limits, NodeSpec, Ring, RingSpec, Scope, Settings};
+use ringway::ring::{Algorithm, Definition, PlacementSpec, Ring};
+use ringway::rules::{Change, Draft, Limits, NodeSpec, RingSpec, Scope};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -20,8 +21,12 @@ pub fn changed(ring: Option<&Ring>, change: &Change) -> Ring {
     Ring::build(next, ring)
 }
 
-pub fn create(settings: Settings, nodes: impl Iterator<Item = NodeSpec>) -> Ring {
-    let spec = RingSpec { settings, copies: None, nodes: Some(nodes.collect()) };
+pub fn using(algorithm: &str) -> PlacementSpec {
+    PlacementSpec { algorithm: Algorithm::named(algorithm).ok(), ..PlacementSpec::default() }
+}
+
+pub fn create(placement: PlacementSpec, nodes: impl Iterator<Item = NodeSpec>) -> Ring {
+    let spec = RingSpec { placement, copies: None, nodes: Some(nodes.collect()) };
     changed(None, &Change::Define { spec, remap: false })
 }
 

@@ -8,7 +8,7 @@ use anyhow::{Context, anyhow, ensure};
 use clap::Args;
 
 use super::options::StoreOptions;
-use crate::store::{self, Backed, Store};
+use crate::store::{self, BackupCounts, Store};
 
 #[derive(Args)]
 pub struct BackupOptions {
@@ -31,13 +31,13 @@ pub async fn backup(BackupOptions { file, store }: &BackupOptions) -> anyhow::Re
     let path = std::path::absolute(file)?;
     let folder = path.parent().unwrap_or(&path);
     let draft = tempfile::NamedTempFile::new_in(folder).with_context(|| format!("cannot write {shown}"))?;
-    let backed = Store::backup(location, BufWriter::new(draft.as_file())).await?;
+    let counts = Store::backup(location, BufWriter::new(draft.as_file())).await?;
     draft.as_file().sync_all()?;
     draft.persist(file).with_context(|| format!("cannot write {shown}"))?;
     if cfg!(unix) {
         File::open(folder)?.sync_all()?;
     }
-    report("Saved", backed)
+    report("Saved", counts)
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -57,11 +57,12 @@ pub async fn restore(BackupOptions { file, store }: &BackupOptions) -> anyhow::R
 fn may_replace(file: &Path) -> bool {
     let mut start = Vec::new();
     let is_backup = |existing: File| {
-        existing.take(Backed::MAGIC.len() as u64).read_to_end(&mut start).is_ok() && Backed::MAGIC.starts_with(&start)
+        existing.take(BackupCounts::MAGIC.len() as u64).read_to_end(&mut start).is_ok()
+            && BackupCounts::MAGIC.starts_with(&start)
     };
     !file.exists() || (file.is_file() && File::open(file).is_ok_and(is_backup))
 }
 
-fn report(verb: &str, Backed { rings, versions, keys }: Backed) -> anyhow::Result<()> {
+fn report(verb: &str, BackupCounts { rings, versions, keys }: BackupCounts) -> anyhow::Result<()> {
     Ok(writeln!(io::stderr(), "{verb}. Rings: {rings}, versions: {versions}, tracked keys: {keys}.")?)
 }

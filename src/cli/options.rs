@@ -7,7 +7,8 @@ use anyhow::Context;
 use clap::builder::{BoolishValueParser, RangedU64ValueParser};
 use clap::{Args, ValueEnum};
 
-use crate::ring::{self, MAX_NODES};
+use crate::ring::MAX_NODES;
+use crate::rules;
 use crate::store::{Location, Retention};
 use crate::{http, registry};
 
@@ -90,16 +91,16 @@ pub struct LimitOptions {
     #[arg(long, env = "RINGWAY_MAX_RINGS", value_name = "N", default_value_t = 10_000, value_parser = count(1, 1_000_000))]
     max_rings: u64,
     /// Nodes in a ring
-    #[arg(long, env = "RINGWAY_MAX_NODES", value_name = "N", default_value_t = ring::Limits::default().nodes, value_parser = count(1, MAX_NODES as u64))]
+    #[arg(long, env = "RINGWAY_MAX_NODES", value_name = "N", default_value_t = rules::Limits::default().nodes, value_parser = count(1, MAX_NODES as u64))]
     max_nodes: u64,
     /// Points or slots in a ring
-    #[arg(long, env = "RINGWAY_MAX_POINTS", value_name = "N", default_value_t = ring::Limits::default().points, value_parser = count(1, 1 << 30))]
+    #[arg(long, env = "RINGWAY_MAX_POINTS", value_name = "N", default_value_t = rules::Limits::default().points, value_parser = count(1, 1 << 30))]
     max_points: u64,
     /// Tracked keys in a ring
     #[arg(long, env = "RINGWAY_MAX_TRACKED_KEYS", value_name = "N", default_value_t = 1_000_000)]
     max_tracked_keys: u64,
     /// Memory for all rings together
-    #[arg(long, env = "RINGWAY_MEMORY_BUDGET_MIB", value_name = "MIB", default_value_t = ring::Limits::default().memory >> 20, value_parser = count(1, 1 << 24))]
+    #[arg(long, env = "RINGWAY_MEMORY_BUDGET_MIB", value_name = "MIB", default_value_t = rules::Limits::default().memory >> 20, value_parser = count(1, 1 << 24))]
     memory_budget_mib: u64,
     /// Keys in a batch
     #[arg(long, env = "RINGWAY_MAX_BATCH_KEYS", value_name = "N", default_value_t = 100_000, value_parser = count(1, 1 << 24))]
@@ -140,7 +141,7 @@ fn count(least: u64, most: u64) -> RangedU64ValueParser {
 impl LimitOptions {
     pub fn for_registry(&self) -> registry::Config {
         registry::Config {
-            limits: ring::Limits {
+            limits: rules::Limits {
                 nodes: self.max_nodes,
                 points: self.max_points,
                 memory: self.memory_budget_mib << 20,

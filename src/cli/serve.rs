@@ -18,11 +18,12 @@ use crate::http::{Api, Role, Tokens, WebGuard};
 use crate::registry::{self, Registry};
 use crate::server::{self, Server, Tls, TlsFiles};
 use crate::store::{self, Location, Store};
+use crate::workers::{self, Workers};
 
 pub fn run(options: &ServeOptions) -> anyhow::Result<()> {
     let _flush_logs = start_logging(options);
     // With one core, a scheduler that shares out work is only overhead.
-    let mut builder = match registry::cores() {
+    let mut builder = match workers::cores() {
         1 => runtime::Builder::new_current_thread(),
         _ => runtime::Builder::new_multi_thread(),
     };
@@ -50,7 +51,8 @@ async fn serve(options: &ServeOptions) -> anyhow::Result<()> {
     let mut signals = Signals::listen()?;
     let listener = server::bind(address).with_context(|| format!("cannot listen on {address}"))?;
 
-    let registry = Registry::new(Store::open(location.clone()).await?, options.limits.for_registry());
+    let workers = Workers::bounded();
+    let registry = Registry::new(Store::open(location.clone()).await?, options.limits.for_registry(), workers.clone());
     if let Location::DataDir(_) = location {
         registry.load().await?;
     } else {
@@ -60,7 +62,7 @@ async fn serve(options: &ServeOptions) -> anyhow::Result<()> {
     announce(options, listener.local_addr()?, &location, tokens.is_open());
 
     let web_guard = WebGuard { allowed_hosts: is_loopback.then(|| access.allow_host.clone()) };
-    let api = Api::new(registry.clone(), options.limits.for_http(), tokens, web_guard);
+    let api = Api::new(registry.clone(), workers, options.limits.for_http(), tokens, web_guard);
     let max_connections = connections_within_file_limit(options.limits.max_connections);
     let server = Server { api: api.clone(), tls: tls.clone(), max_connections };
     let shutdown = async {
@@ -119,7 +121,7 @@ fn reload(access: &AccessOptions, api: &Api, tls: Option<&Tls>) {
 /// Fails only if waiting would not help.
 async fn load_when_reachable(registry: &Registry) -> anyhow::Result<()> {
     let mut pause = Duration::from_millis(100);
-    while !registry.is_loaded() {
+    while !registry.catalog().is_loaded() {
         match registry.load().await {
             Err(registry::Error::Store(store::Error::Unavailable(error))) => {
                 tracing::warn!(error, "waiting for the database");

@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::App;
 use super::budget::charged;
 use super::problem::{Code, Problem, Result};
+use crate::workers::Cost;
 
 pub fn json(body: impl Into<Body>) -> Response {
     let mut response = Response::new(body.into());
@@ -72,16 +73,16 @@ impl App {
         Ok(json(charged(out, charge)))
     }
 
-    /// Runs `work` on a worker if it is long, and otherwise here, which saves two thread switches.
+    /// Runs `work` on a worker if it is long, and otherwise here.
     pub(super) async fn compute<T: Send + 'static>(
         self: &Arc<Self>,
-        is_long: bool,
+        cost: Cost,
         work: impl FnOnce(&App) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        if !is_long {
+        if !cost.is_long() {
             return work(self);
         }
         let app = self.clone();
-        self.registry.queries().run(move || work(&app)).await?
+        self.workers.run(move || work(&app)).await?
     }
 }

@@ -8,27 +8,26 @@ use axum::body::HttpBody;
 use axum::extract::Request;
 use bytes::Bytes;
 use http_body_util::BodyExt;
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::App;
 use super::budget::Charge;
 use super::problem::{Code, Problem, Result};
+use crate::workers::Cost;
 
 const PAUSE_TIMEOUT: Duration = Duration::from_secs(15);
 const TOTAL_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A body that may not have been read yet. The handler and the layer around it share it.
 #[derive(Clone)]
-pub struct Unread(Arc<Mutex<axum::body::Body>>);
+pub struct RequestBody(Arc<Mutex<axum::body::Body>>);
 
-impl Unread {
-    pub fn take_from(request: &mut Request) -> Unread {
-        let unread = Unread(Arc::new(Mutex::new(std::mem::take(request.body_mut()))));
-        request.extensions_mut().insert(unread.clone());
-        unread
+impl RequestBody {
+    pub fn take_from(request: &mut Request) -> RequestBody {
+        let body = RequestBody(Arc::new(Mutex::new(std::mem::take(request.body_mut()))));
+        request.extensions_mut().insert(body.clone());
+        body
     }
 
     pub async fn read(&self, app: &App) -> Result<Body> {
@@ -85,9 +84,8 @@ impl Body {
         Ok(Body { bytes: gathered.into(), charge })
     }
 
-    /// Whether parsing it would hold up other requests on the same thread.
-    pub fn is_long(&self) -> bool {
-        self.bytes.len() > 128 << 10
+    pub fn cost(&self) -> Cost {
+        Cost::parsing(self.bytes.len())
     }
 
     /// UTF-8, or whatever a byte-order mark says.
@@ -103,28 +101,4 @@ impl Body {
 fn too_slow() -> Problem {
     let detail = format!("the body paused for {PAUSE_TIMEOUT:?}, or took over {TOTAL_TIMEOUT:?} in all");
     Problem::new(Code::RequestTimeout, detail)
-}
-
-/// Parses a JSON object.
-pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
-    let mut parser = serde_json::Deserializer::from_str(text);
-    let parsed = serde_path_to_error::deserialize(&mut parser).map(|super::wire::Object(value)| value);
-    let value = parsed.map_err(|error| match error.inner().is_data() {
-        true => unless_malformed(text, Problem::unexpected(&error.to_string())),
-        false => malformed(text, error.inner()),
-    })?;
-    parser.end().map_err(|error| malformed(text, error))?;
-    Ok(value)
-}
-
-/// A parser stops at its first complaint, but a fault of syntax further on outranks it.
-pub fn unless_malformed(text: &str, problem: Problem) -> Problem {
-    serde_json::from_str::<IgnoredAny>(text).map_or_else(|error| malformed(text, error), |_| problem)
-}
-
-pub fn malformed(text: &str, error: impl std::fmt::Display) -> Problem {
-    match text.trim() {
-        "" => Problem::new(Code::MalformedJson, "the body is empty; send a JSON object"),
-        _ => Problem::new(Code::MalformedJson, format!("the body is not valid JSON: {error}")),
-    }
 }

@@ -45,10 +45,6 @@ impl Budget {
 }
 
 impl Charge {
-    pub fn bytes(&self) -> usize {
-        self.bytes
-    }
-
     pub fn raise_to(&mut self, bytes: usize) -> Result<()> {
         let Some(more @ 1..) = bytes.checked_sub(self.bytes) else { return Ok(()) };
         let Budget { limit, used } = &*self.budget;

@@ -5,7 +5,7 @@ use axum::response::{IntoResponse, Response};
 
 use super::problem::{Problem, Result};
 use crate::registry::Condition;
-use crate::store::Head;
+use crate::ring::Head;
 
 /// The ETag without its quotes, which is also an event's id.
 pub fn tag(head: Head) -> String {
@@ -32,6 +32,14 @@ pub fn if_match(headers: &HeaderMap) -> Condition {
         [] => Condition::None,
         ["*"] => Condition::Present,
         tags => Condition::At(tags.iter().copied().filter_map(parse).collect()),
+    }
+}
+
+/// The condition of a write that cannot create anything.
+pub fn condition(headers: &HeaderMap) -> Result<Condition> {
+    match create_only(headers)? {
+        true => Err(Problem::invalid("If-None-Match: * means create only, so it goes only with PUT")),
+        false => Ok(if_match(headers)),
     }
 }
 

@@ -5,7 +5,8 @@ use tokio::sync::OnceCell;
 
 use super::budget::SharedCharge;
 use super::problem::Result;
-use crate::registry::{self, Snapshot};
+use crate::catalog::Snapshot;
+use crate::workers::Interrupted;
 
 #[derive(Default)]
 pub struct Memo {
@@ -13,12 +14,12 @@ pub struct Memo {
     pub event: OnceCell<(Bytes, usize)>,
     /// A reader that stalls keeps that text alive after the version is replaced.
     pub event_charge: SharedCharge,
-    /// A request that waits for a worker keeps a past version's circle alive outside the cache.
-    pub circle_charge: SharedCharge,
+    /// A request that waits for a worker keeps a past version's layout alive outside the cache.
+    pub layout_charge: SharedCharge,
 }
 
 impl Memo {
     pub fn of(snapshot: &Snapshot) -> Result<&Memo> {
-        Ok(snapshot.memo().ok_or(registry::Error::Interrupted)?)
+        Ok(snapshot.memo().ok_or(Interrupted)?)
     }
 }

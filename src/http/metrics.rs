@@ -3,15 +3,15 @@
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Instant;
 
 use axum::http::{Method, StatusCode};
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet, prometheus_text};
 use prometheus_client::metrics::MetricType;
+use tokio::time::Instant;
 
 use super::App;
-use crate::registry::Snapshot;
+use crate::catalog::Snapshot;
 use crate::ring::State;
 
 const BUCKET_MICROS: [u64; 12] =
@@ -163,7 +163,7 @@ impl Scrape {
         let mut family = encoder.encode_descriptor("ring_nodes", "Nodes by state.", None, MetricType::Gauge)?;
         for ring in &self.rings {
             for state in State::ALL {
-                let count = ring.ring.definition().nodes.values().filter(|node| node.state() == state).count() as i64;
+                let count = ring.definition().nodes.values().filter(|node| node.state() == state).count() as i64;
                 family.encode_family(&[("ring", &*ring.name), ("state", state.name())])?.encode_gauge(&count)?;
             }
         }
@@ -178,7 +178,7 @@ impl Scrape {
             (
                 "staleness_seconds",
                 "Time since the rings were last known to match the store.",
-                vitals.staleness.as_secs_f64(),
+                app.catalog.staleness(Instant::now()).as_secs_f64(),
             ),
             ("watchers", "Open watches.", watchers as f64),
             ("queued_writes", "Writes waiting their turn.", vitals.queued_writes as f64),

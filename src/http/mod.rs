@@ -1,7 +1,9 @@
-//! The REST API: routes, their wire types and documentation, errors and access.
+//! The REST API: routes, their documentation, errors and access.
 
+mod account;
 mod answer;
 mod auth;
+mod batch;
 mod body;
 mod budget;
 mod call;
@@ -12,10 +14,10 @@ mod openapi;
 mod problem;
 mod query;
 mod routes;
-mod wire;
+mod versions;
+mod writes;
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use arc_swap::ArcSwap;
 use axum::Router;
@@ -24,15 +26,15 @@ use axum::http::{HeaderValue, Version, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use tokio::sync::{Semaphore, watch};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 pub use auth::{Role, Tokens, TokensError, WebGuard};
-use problem::{Code, Problem};
+use problem::{Code, Problem, Result};
 
+use crate::catalog::Catalog;
 use crate::registry::Registry;
-
-/// The longest key, in bytes. It is fixed, because a longer one would not fit PostgreSQL's index.
-pub const MAX_KEY_BYTES: usize = 2048;
+use crate::workers::Workers;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -45,7 +47,9 @@ pub struct Limits {
 
 /// What every handler shares.
 pub struct App {
+    catalog: Arc<Catalog>,
     registry: Arc<Registry>,
+    workers: Workers,
     limits: Limits,
     tokens: ArcSwap<Tokens>,
     tokens_changed: watch::Sender<()>,
@@ -65,10 +69,12 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn new(registry: Arc<Registry>, limits: Limits, tokens: Tokens, web_guard: WebGuard) -> Api {
+    pub fn new(registry: Arc<Registry>, workers: Workers, limits: Limits, tokens: Tokens, web_guard: WebGuard) -> Api {
         let (router, paths) = routes::documented().split_for_parts();
         let app = Arc::new(App {
+            catalog: registry.catalog().clone(),
             registry,
+            workers,
             limits,
             tokens: ArcSwap::from_pointee(tokens),
             tokens_changed: watch::Sender::default(),
@@ -115,13 +121,20 @@ impl Api {
     }
 }
 
+impl App {
+    /// For whatever needs the store.
+    fn registry(&self) -> Result<&Arc<Registry>> {
+        Ok(&self.registry)
+    }
+}
+
 /// Runs around every routed request, matched or not, so that no route can be reached unchecked.
 async fn admit_and_measure(State(app): State<Arc<App>>, mut request: Request, next: Next) -> Response {
     let started = Instant::now();
     let route = request.extensions().get::<MatchedPath>().map(MatchedPath::as_str);
     let route = app.metrics.route(request.method(), route);
     let admitted = app.admit(&app.tokens.load(), &request).map(|token| token.cloned());
-    let (body, version) = (body::Unread::take_from(&mut request), request.version());
+    let (body, version) = (body::RequestBody::take_from(&mut request), request.version());
     let mut response = match admitted {
         Ok(token) => {
             token.map(|token| request.extensions_mut().insert(token));

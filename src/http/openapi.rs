@@ -5,6 +5,7 @@ use utoipa::OpenApi;
 
 use super::problem::{self, Problem};
 use super::routes;
+use crate::ring::{Accepts, Setting};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -35,11 +36,38 @@ pub fn document() -> Value {
         item.as_object_mut().into_iter().flatten().for_each(|(_, operation)| complete(path, operation));
     }
     // These are parsed by hand, so no serde attribute tells utoipa that they refuse unknown fields.
-    for batch in ["AssignRequest", "LookupBatchRequest", "LookupListBatchRequest"] {
-        document["components"]["schemas"][batch]["additionalProperties"] = false.into();
+    let schemas = &mut document["components"]["schemas"];
+    for request in ["AssignRequest", "LookupBatchRequest", "LookupListBatchRequest", "RingInput"] {
+        schemas[request]["additionalProperties"] = false.into();
     }
+    add_settings(schemas);
     make_plain(&mut document);
     document
+}
+
+/// Gives a ring a field for each setting of any algorithm.
+fn add_settings(schemas: &mut Value) {
+    for setting in Setting::all() {
+        let (name, description) = (setting.name, setting.description());
+        let schema = match setting.accepts {
+            Accepts::Whole { .. } => {
+                json!({"type": "integer", "format": "int32", "minimum": 0, "description": description})
+            }
+            Accepts::Indexes { .. } => {
+                json!({"type": "array", "items": {"type": "integer", "format": "int32"}, "description": description})
+            }
+            Accepts::OneOf(_) => {
+                // Generated clients know the type of `hash` by this name.
+                let type_name = if name == "hash" { "HashFunction" } else { name };
+                schemas[type_name] =
+                    json!({"type": "string", "description": description, "enum": setting.all_choices()});
+                json!({"$ref": format!("#/components/schemas/{type_name}")})
+            }
+        };
+        for ring in ["Ring", "RingInput"] {
+            schemas[ring]["properties"][name] = schema.clone();
+        }
+    }
 }
 
 fn complete(path: &str, operation: &mut Value) {

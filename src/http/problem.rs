@@ -1,137 +1,15 @@
-//! Errors as RFC 9457 problem documents.
+//! The inner layers' errors, worded for HTTP callers.
 
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde::Serialize;
-use utoipa::ToSchema;
 
-use crate::{registry, ring, store};
+pub use crate::wire::{Code, Problem};
+use crate::workers::Interrupted;
+use crate::{catalog, registry, ring, rules, store};
 
 pub const CONTENT_TYPE: &str = "application/problem+json";
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
-
-/// What went wrong, for programs. A code never changes its meaning.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Code {
-    MalformedJson,
-    MalformedRequest,
-    Unauthorized,
-    Forbidden,
-    CrossOrigin,
-    NotFound,
-    RingNotFound,
-    NodeNotFound,
-    VersionNotFound,
-    MethodNotAllowed,
-    RequestTimeout,
-    NoNodes,
-    RemapRequired,
-    VersionGone,
-    PreconditionFailed,
-    RequestTooLarge,
-    InvalidInput,
-    LimitExceeded,
-    TooManyWrites,
-    TooManyWatchers,
-    Internal,
-    Overloaded,
-    NotReady,
-    ReplicaBehind,
-    RingUnreadable,
-    StoreUnavailable,
-}
-
-impl Code {
-    pub fn status(self) -> StatusCode {
-        use Code::*;
-        match self {
-            MalformedJson | MalformedRequest => StatusCode::BAD_REQUEST,
-            Unauthorized => StatusCode::UNAUTHORIZED,
-            Forbidden | CrossOrigin => StatusCode::FORBIDDEN,
-            NotFound | RingNotFound | NodeNotFound | VersionNotFound => StatusCode::NOT_FOUND,
-            MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
-            RequestTimeout => StatusCode::REQUEST_TIMEOUT,
-            NoNodes | RemapRequired => StatusCode::CONFLICT,
-            VersionGone => StatusCode::GONE,
-            PreconditionFailed => StatusCode::PRECONDITION_FAILED,
-            RequestTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            InvalidInput | LimitExceeded => StatusCode::UNPROCESSABLE_ENTITY,
-            TooManyWrites | TooManyWatchers => StatusCode::TOO_MANY_REQUESTS,
-            Internal => StatusCode::INTERNAL_SERVER_ERROR,
-            Overloaded | NotReady | ReplicaBehind | RingUnreadable | StoreUnavailable => {
-                StatusCode::SERVICE_UNAVAILABLE
-            }
-        }
-    }
-}
-
-/// An error, as RFC 9457 describes.
-#[derive(Debug, Serialize, ToSchema)]
-pub struct Problem {
-    /// The HTTP status in words.
-    #[schema(example = "Not Found")]
-    title: &'static str,
-    /// The HTTP status.
-    #[schema(example = 404)]
-    status: u16,
-    /// What went wrong, for programs. Each response lists its codes; later releases may add more.
-    #[schema(value_type = String, example = "ring_not_found")]
-    code: Code,
-    /// What went wrong and how to fix it, for people.
-    #[schema(example = "there is no ring \"cache\"; create it with PUT")]
-    detail: String,
-    /// With `store_unavailable`: whether the write may have been applied. Repeating it is safe either way.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    may_have_applied: Option<bool>,
-}
-
-impl Problem {
-    pub fn new(code: Code, detail: impl Into<String>) -> Problem {
-        let status = code.status();
-        let title = status.canonical_reason().unwrap_or_default();
-        Problem { title, status: status.as_u16(), code, detail: detail.into(), may_have_applied: None }
-    }
-
-    pub fn invalid(detail: impl Into<String>) -> Problem {
-        Problem::new(Code::InvalidInput, detail)
-    }
-
-    pub fn over_limit(detail: impl Into<String>) -> Problem {
-        Problem::new(Code::LimitExceeded, detail)
-    }
-
-    /// serde's complaint about some input, with a hint where the name is another ring's.
-    pub fn unexpected(complaint: &str) -> Problem {
-        const OTHER_RINGS_NAMES: [&str; 6] =
-            ["replicas", "vnodes", "virtual_nodes", "hash.nodes", "hash_nodes", "replication"];
-        let names = |name: &str| complaint.contains(&format!("unknown field `{name}`"));
-        let hint = if OTHER_RINGS_NAMES.into_iter().any(names) {
-            ". Here a ring's `points` is how many points each node has, and its `copies` is how many nodes hold a key"
-        } else if names("hash.arguments") {
-            ". Dubbo's hash.arguments is `arguments` here, as a list such as [0, 1]"
-        } else {
-            ""
-        };
-        // serde repeats the input whole, and that may be megabytes.
-        let (head, tail) =
-            (complaint.floor_char_boundary(200), complaint.ceil_char_boundary(complaint.len().saturating_sub(300)));
-        let complaint =
-            if head < tail { format!("{}…{}", &complaint[..head], &complaint[tail..]) } else { complaint.to_owned() };
-        let in_words = [
-            ("expected u32", "expected a whole number from 0 to 4294967295"),
-            ("expected u64", "expected a whole number, not negative"),
-            ("expected i32", "expected a whole number of 32 bits"),
-            ("expected f64", "expected a number"),
-        ];
-        Problem::invalid(in_words.into_iter().fold(complaint, |text, (rust, words)| text.replace(rust, words)) + hint)
-    }
-
-    pub fn code(&self) -> Code {
-        self.code
-    }
-}
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
@@ -147,41 +25,75 @@ impl IntoResponse for Problem {
     }
 }
 
-impl From<ring::Error> for Problem {
-    fn from(error: ring::Error) -> Problem {
-        let code = match error {
-            ring::Error::Invalid(_) => Code::InvalidInput,
-            ring::Error::OverLimit(_) => Code::LimitExceeded,
-            ring::Error::RemapRequired(_) => Code::RemapRequired,
-            ring::Error::NodeNotFound(_) => Code::NodeNotFound,
-            ring::Error::NodeExists(_) => Code::PreconditionFailed,
-            ring::Error::OutOfScope(_) => Code::Forbidden,
-        };
-        Problem::new(code, error.to_string())
+impl From<ring::Invalid> for Problem {
+    fn from(invalid: ring::Invalid) -> Problem {
+        Problem::invalid(invalid.0)
+    }
+}
+
+impl From<Interrupted> for Problem {
+    fn from(interrupted: Interrupted) -> Problem {
+        Problem::new(Code::Internal, interrupted.to_string())
+    }
+}
+
+impl From<rules::Error> for Problem {
+    fn from(error: rules::Error) -> Problem {
+        use rules::Error::*;
+        let problem = |code| Problem::new(code, error.to_string());
+        match error {
+            Invalid(_) => problem(Code::InvalidInput),
+            OverLimit(_) => problem(Code::LimitExceeded),
+            OverMemory { .. } => {
+                problem(Code::LimitExceeded).advise("delete or shrink a ring, or raise --memory-budget-mib")
+            }
+            RemapRequired(_) => {
+                problem(Code::RemapRequired).advise("preview it, then repeat the request with ?remap=true")
+            }
+            NodeNotFound(_) => problem(Code::NodeNotFound).advise("check the id, or register the node"),
+            NodeExists(_) => problem(Code::PreconditionFailed).advise("leave out If-None-Match to replace it"),
+            OutOfScope(_) => problem(Code::Forbidden),
+        }
+    }
+}
+
+impl From<catalog::Error> for Problem {
+    fn from(error: catalog::Error) -> Problem {
+        let problem = |code| Problem::new(code, error.to_string());
+        match error {
+            catalog::Error::NotLoaded => problem(Code::NotReady),
+            catalog::Error::RingNotFound(_) => problem(Code::RingNotFound).advise("create it with PUT"),
+            catalog::Error::Unreadable(..) => problem(Code::RingUnreadable),
+        }
     }
 }
 
 impl From<registry::Error> for Problem {
     fn from(error: registry::Error) -> Problem {
         use registry::Error::*;
-        let code = match error {
-            Ring(error) => return error.into(),
+        let text = error.to_string();
+        let failed_condition = |cause: &str, advice| Problem::new(Code::PreconditionFailed, cause).advise(advice);
+        match error {
+            Refused(error) => error.into(),
+            Catalog(error) => error.into(),
+            Interrupted(error) => error.into(),
             Store(error) => {
                 let unconfirmed = matches!(error, store::Error::Unconfirmed(_));
                 let outcome = if unconfirmed { "The write may have been applied" } else { "Nothing was changed" };
                 let detail = format!("the store failed: {error}. {outcome}; repeating the request is safe");
-                return Problem { may_have_applied: Some(unconfirmed), ..Problem::new(Code::StoreUnavailable, detail) };
+                Problem { may_have_applied: Some(unconfirmed), ..Problem::new(Code::StoreUnavailable, detail) }
             }
-            RingNotFound(_) => Code::RingNotFound,
-            Unreadable(..) => Code::RingUnreadable,
-            VersionNotFound { .. } => Code::VersionNotFound,
-            VersionGone(_) => Code::VersionGone,
-            Behind { .. } => Code::ReplicaBehind,
-            PreconditionFailed(_) => Code::PreconditionFailed,
-            QueueFull(_) => Code::TooManyWrites,
-            NotLoaded => Code::NotReady,
-            Interrupted => Code::Internal,
-        };
-        Problem::new(code, error.to_string())
+            VersionNotFound { .. } => Problem::new(Code::VersionNotFound, text),
+            VersionGone(_) => Problem::new(Code::VersionGone, text).advise("the ring's history lists those that are"),
+            RingExists => failed_condition(&text, "leave out If-None-Match to change it"),
+            NotAsExpected(None) => {
+                failed_condition("the ring does not exist, so If-Match cannot hold", "leave it out to create the ring")
+            }
+            NotAsExpected(Some(version)) => failed_condition(
+                &format!("If-Match is not the ring's ETag, which is now that of version {version}"),
+                "read or preview it again, and send that ETag",
+            ),
+            QueueFull(_) => Problem::new(Code::TooManyWrites, text),
+        }
     }
 }

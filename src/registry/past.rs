@@ -5,8 +5,11 @@ use std::sync::Arc;
 use quick_cache::sync::Cache;
 use quick_cache::{OptionsBuilder, Weighter};
 
-use super::{Error, Registry, Result, Snapshot};
-use crate::store::{Head, Record};
+use super::{Error, Result, Shared, Writer};
+use crate::catalog::{self, Snapshot};
+use crate::ring::{Head, Record};
+use crate::store::{HistoryEntry, Store};
+use crate::workers::Workers;
 
 /// Enough for the largest ring that the default limits allow.
 const CACHE_BYTES: u64 = 128 << 20;
@@ -16,6 +19,9 @@ pub struct Past {
     /// pruned that version, and a rewound database may have replaced it.
     digests: Cache<(Head, u64), i64>,
     snapshots: Cache<Head, Arc<Snapshot>, ByMemory>,
+    shared: Arc<Shared>,
+    writer: Arc<Writer>,
+    queries: Workers,
 }
 
 #[derive(Clone)]
@@ -28,47 +34,50 @@ impl Weighter<Head, Arc<Snapshot>> for ByMemory {
 }
 
 impl Past {
-    pub fn new() -> Past {
+    pub(super) fn new(shared: Arc<Shared>, writer: Arc<Writer>, queries: Workers) -> Past {
         // One shard, because an entry must fit in its shard.
         let options = OptionsBuilder::new().shards(1).estimated_items_capacity(64).weight_capacity(CACHE_BYTES).build();
         let snapshots = match options {
             Ok(options) => Cache::with_options(options, ByMemory, Default::default(), Default::default()),
             Err(_) => Cache::with_weighter(64, CACHE_BYTES, ByMemory),
         };
-        Past { digests: Cache::new(4096), snapshots }
+        Past { digests: Cache::new(4096), snapshots, shared, writer, queries }
     }
-}
 
-impl Registry {
-    /// `ring` as it was at `version`.
-    pub async fn at_version(self: &Arc<Self>, mut ring: Arc<Snapshot>, version: u64) -> Result<Arc<Snapshot>> {
-        if version > ring.head.version {
-            ring = self.fresh(&ring.name).await?;
+    /// Up to `limit` of a ring's versions below `before`, newest first.
+    pub async fn history(&self, current: &Snapshot, before: u64, limit: usize) -> Result<Vec<HistoryEntry>> {
+        Ok(self.shared.store.history(current.head.ring_id, before, limit).await?)
+    }
+
+    /// A ring as it was at `version`.
+    pub async fn version(&self, mut current: Arc<Snapshot>, version: u64) -> Result<Arc<Snapshot>> {
+        if version > current.head.version {
+            current = self.writer.fresh(&current.name).await?;
         }
-        if version == ring.head.version {
-            return Ok(ring);
+        if version == current.head.version {
+            return Ok(current);
         }
-        let ring_id = ring.head.ring_id;
-        let confirm = async { self.store.digest_of(ring_id, version).await?.ok_or_else(|| not_kept(&ring, version)) };
-        let digest = self.past.digests.get_or_insert_async(&(ring.head, version), confirm).await?;
+        let (store, ring_id) = (&self.shared.store, current.head.ring_id);
+        let confirm = async { store.digest_of(ring_id, version).await?.ok_or_else(|| not_kept(&current, version)) };
+        let digest = self.digests.get_or_insert_async(&(current.head, version), confirm).await?;
         let build = async {
-            let (record, ring) = (self.record_of(&ring, version).await?, ring.clone());
+            let (record, current) = (record_of(store, &current, version).await?, current.clone());
             let decode = move || {
-                Snapshot::decode(ring.name.clone(), &record, Some(&ring))
-                    .map_err(|cause| Error::Unreadable(ring.name.to_string(), cause))
+                Snapshot::decode(current.name.clone(), &record, Some(&current))
+                    .map_err(|cause| catalog::Error::Unreadable(current.name.to_string(), cause).into())
             };
             self.queries.run(decode).await?
         };
-        self.past.snapshots.get_or_insert_async(&Head { ring_id, version, digest }, build).await
-    }
-
-    pub(super) async fn record_of(&self, ring: &Snapshot, version: u64) -> Result<Record> {
-        self.store.version(ring.head.ring_id, version).await?.ok_or_else(|| not_kept(ring, version))
+        self.snapshots.get_or_insert_async(&Head { ring_id, version, digest }, build).await
     }
 }
 
-fn not_kept(ring: &Snapshot, version: u64) -> Error {
-    match ring.head.version {
+pub async fn record_of(store: &Store, current: &Snapshot, version: u64) -> Result<Record> {
+    store.version(current.head.ring_id, version).await?.ok_or_else(|| not_kept(current, version))
+}
+
+fn not_kept(current: &Snapshot, version: u64) -> Error {
+    match current.head.version {
         current if (1..=current).contains(&version) => Error::VersionGone(version),
         current => Error::VersionNotFound { asked: version, current },
     }

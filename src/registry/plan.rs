@@ -5,9 +5,19 @@ use std::time::Duration;
 
 use foldhash::HashSet;
 
-use super::{Error, Operation, Registry, Result, Snapshot, Workers, Write};
-use crate::ring::{self, Change, Definition, Delta, Draft, Limits, Node, NodeDelta, Outcome};
-use crate::store::{Kind, LeaseChanges, NewVersion, Record};
+use super::room::Room;
+use super::{Error, Operation, Result, Shared, Write, expiry, past};
+use crate::catalog::{self, Snapshot};
+use crate::ring::{Definition, Delta, Node, NodeDelta, Record};
+use crate::rules::{self, Change, Draft, Limits, Outcome};
+use crate::store::{LeaseChanges, NewVersion, VersionKind};
+use crate::workers::Interrupted;
+
+/// A ring as it is, if it exists, and as a write would leave it.
+pub struct Preview {
+    pub before: Option<Arc<Snapshot>>,
+    pub after: Arc<Snapshot>,
+}
 
 pub struct Plan {
     pub current: Option<Arc<Snapshot>>,
@@ -19,76 +29,68 @@ pub struct Plan {
 }
 
 /// What planning needs from the registry and the store, gathered so that the rest is pure.
-struct Planner {
+pub struct Planner {
     name: Arc<str>,
     current: Option<Arc<Snapshot>>,
     next_version: u64,
     writes: Arc<[Write]>,
-    /// The change that a rollback stands for.
-    rollback: Option<Change>,
+    /// The version that a rollback returns to.
+    earlier: Option<Record>,
     lapsed: HashSet<String>,
     limits: Limits,
 }
 
-impl Registry {
-    /// A ring as it is, if it exists, and as a write would leave it.
-    pub async fn preview(self: &Arc<Self>, name: &str, write: Write) -> Result<(Option<Arc<Snapshot>>, Arc<Snapshot>)> {
-        write.check_name(name)?;
-        self.refresh(name).await?;
-        let current = self.target_of(name, &write)?;
-        let next_version = current.as_ref().map_or(1, |ring| ring.head.version + 1);
-        let Plan { current, next, outcomes, .. } =
-            self.plan(&name.into(), current, next_version, [write].into(), &self.queries).await?;
-        outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))?;
-        let after = next.map(|(next, _)| next).or_else(|| current.clone()).ok_or(Error::Interrupted)?;
-        Ok((current, after))
-    }
-
-    pub(super) async fn plan(
-        &self,
-        name: &Arc<str>,
-        current: Option<Arc<Snapshot>>,
-        next_version: u64,
-        writes: Arc<[Write]>,
-        workers: &Workers,
-    ) -> Result<Plan> {
-        let usage = self.published.usage();
-        let (mut rollback, mut lapsed) = (None, HashSet::default());
-        if let Some(ring) = &current {
-            if let Operation::Rollback(version) = writes[0].operation {
-                let record = self.record_of(ring, version).await?;
-                let earlier = workers.run(move || record.decode()).await?;
-                rollback = Some(Change::Restore(Arc::new(
-                    earlier.map_err(|cause| Error::Unreadable(name.to_string(), cause))?,
-                )));
-            }
-            lapsed = self.lapsed_while_down(ring).await?;
-        } else if usage.rings >= self.config.max_rings {
-            let limit = self.config.max_rings;
-            return Err(
-                ring::Error::OverLimit(format!("there are {} rings, and the limit is {limit}", usage.rings)).into()
-            );
-        }
-        let memory_elsewhere = usage.memory.saturating_sub(current.as_ref().map_or(0, |ring| ring.memory));
-        let limits = Limits { memory_elsewhere, ..self.config.limits };
-        let planner = Planner { name: name.clone(), current, next_version, writes, rollback, lapsed, limits };
-        workers.run(move || planner.plan()).await?
+impl Plan {
+    pub fn into_preview(self) -> Result<Preview> {
+        self.outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))?;
+        let after = self.next.map(|(next, _)| next).or_else(|| self.current.clone()).ok_or(Interrupted)?;
+        Ok(Preview { before: self.current, after })
     }
 }
 
 impl Planner {
-    fn plan(self) -> Result<Plan> {
-        let before = self.current.as_ref().map(|current| current.ring.definition());
+    pub async fn gather(
+        shared: &Shared,
+        room: &Room,
+        name: Arc<str>,
+        next_version: u64,
+        writes: Arc<[Write]>,
+    ) -> Result<Planner> {
+        let current = match shared.catalog.get(&name) {
+            Err(catalog::Error::RingNotFound(_)) if writes[0].may_create() => None,
+            found => Some(found?),
+        };
+        let (taken, max_rings) = (room.taken(shared), shared.config.max_rings);
+        let (mut earlier, mut lapsed) = (None, HashSet::default());
+        if let Some(current) = &current {
+            if let Operation::Rollback(version) = writes[0].operation {
+                earlier = Some(past::record_of(&shared.store, current, version).await?);
+            }
+            lapsed = expiry::lapsed_while_down(shared, current).await?;
+        } else if taken.rings >= max_rings {
+            let problem = format!("there are {} rings, and the limit is {max_rings}", taken.rings);
+            return Err(rules::Error::OverLimit(problem).into());
+        }
+        let memory_elsewhere = taken.memory.saturating_sub(current.as_ref().map_or(0, |current| current.memory));
+        let limits = Limits { memory_elsewhere, ..shared.config.limits };
+        Ok(Planner { name, current, next_version, writes, earlier, lapsed, limits })
+    }
+
+    pub fn plan(self) -> Result<Plan> {
+        let earlier = self.earlier.as_ref().map(Record::decode).transpose();
+        let earlier = earlier.map_err(|cause| catalog::Error::Unreadable(self.name.to_string(), cause))?;
+        let rollback = earlier.map(|earlier| Change::Restore(Arc::new(earlier)));
+        let before = self.current.as_ref().map(|current| current.definition());
         let mut draft = Draft::new(before, self.limits, &self.lapsed);
         let mut outcomes = Vec::with_capacity(self.writes.len());
         for write in self.writes.iter() {
             let change = match &write.operation {
                 Operation::Change(change) => change,
-                _ => self.rollback.as_ref().ok_or(Error::Interrupted)?,
+                _ => rollback.as_ref().ok_or(Interrupted)?,
             };
             let outcome = draft.apply(change, write.author.scope);
             // A conditional write is alone in its draft. A missing node outranks a failed condition.
-            if !matches!(outcome, Err(ring::Error::NodeNotFound(_))) {
+            if !matches!(outcome, Err(rules::Error::NodeNotFound(_))) {
                 write.condition.check(self.current.as_ref().map(|current| current.head))?;
             }
             outcomes.push(outcome.map_err(Error::from));
@@ -116,15 +118,15 @@ impl Planner {
         let kind = match &write.operation {
             Operation::Change(Change::Lapse(_)) => {
                 leases.require_lapsed = delta.nodes.iter().map(|delta| delta.node().id.clone()).collect();
-                Kind::Liveness
+                VersionKind::Liveness
             }
-            Operation::Change(Change::Revive(_)) => Kind::Liveness,
+            Operation::Change(Change::Revive(_)) => VersionKind::Liveness,
             Operation::Change(Change::Nodes { .. } | Change::PutNode { .. } | Change::RemoveNode(_))
                 if delta.is_churn() =>
             {
-                Kind::Membership
+                VersionKind::Membership
             }
-            _ => Kind::Operator,
+            _ => VersionKind::Operator,
         };
         let summary = match &write.operation {
             Operation::Rollback(version) => format!("rolled back to version {version}: {}", delta.summary()),
@@ -132,7 +134,7 @@ impl Planner {
         };
 
         let ring_id = self.current.as_ref().map_or_else(|| fastrand::i64(1..), |current| current.head.ring_id);
-        let record = Record::encode(ring_id, self.next_version, &after).map_err(|_| Error::Interrupted)?;
+        let record = Record::encode(ring_id, self.next_version, &after).map_err(|_| Interrupted)?;
         let snapshot = Snapshot::build(self.name.clone(), record.head, after, self.current.as_deref());
         Ok((Arc::new(snapshot), NewVersion { record, kind, author: write.author.name.to_string(), summary }))
     }

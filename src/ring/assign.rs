@@ -2,26 +2,27 @@
 
 use num_bigint::BigUint;
 
-use super::error::require;
-use super::{Error, NOBODY, NodeIndex, Ring, decimal};
+use super::layout::Layout;
+use super::{Invalid, NOBODY, NodeIndex, Ring, decimal, require};
 
 impl Ring {
     /// A node for each key, none of which gets more than ceil(`max_load` × keys × its share of the
     /// weight). `None` if no node can answer.
-    pub fn assign<K: AsRef<[u8]>>(&self, keys: &[K], max_load: f64) -> Result<Option<Vec<NodeIndex>>, Error> {
+    pub fn assign<K: AsRef<[u8]>>(&self, keys: &[K], max_load: f64) -> Result<Option<Vec<NodeIndex>>, Invalid> {
         require!(
             max_load >= 1.0 && max_load.is_finite(),
             "max_load {max_load:?} must be at least 1, or the keys would not fit"
         );
-        let owners = self.circle.owners();
-        if owners.is_empty() {
+        if self.answering_count() == 0 {
             return Ok(None);
         }
-        // Going round the circle makes the result independent of the order in which keys came.
-        let mut order: Vec<(u32, &[u8], usize)> =
-            (self.circle.starts(&self.positions(keys)).into_iter().zip(keys).enumerate())
-                .map(|(index, (start, key))| (start, key.as_ref(), index))
-                .collect();
+        // Taken in their order round a cycle, and then by their bytes, whatever order they came in.
+        let mut order: Vec<(u32, &[u8], usize)> = self
+            .places(keys)
+            .zip(keys)
+            .zip(0..)
+            .map(|((place, key), index)| (place.point, key.as_ref(), index))
+            .collect();
         order.sort_unstable();
         let distinct = || order.chunk_by(|a, b| a.1 == b.1);
         let mut room = self.caps(distinct().count(), max_load);
@@ -30,12 +31,20 @@ impl Ring {
         // Every point that an earlier key passed is still full, so no key looks at it again.
         let mut point = 0;
         for repeats in distinct() {
-            point = point.max(repeats[0].0 as usize);
-            // This ends because the caps add up to at least the number of keys.
-            while room[usize::from(owners[point % owners.len()])] == 0 {
-                point += 1;
-            }
-            let node = owners[point % owners.len()];
+            let (start, key, _) = repeats[0];
+            let has_room = |node: &NodeIndex| room[usize::from(*node)] > 0;
+            // One is found, because the caps add up to at least the number of keys.
+            let node = match &self.layout {
+                Layout::Cycle(cycle) => {
+                    let owner = |point: usize| cycle.owners()[point % cycle.owners().len()];
+                    point = point.max(start as usize);
+                    while !has_room(&owner(point)) {
+                        point += 1;
+                    }
+                    owner(point)
+                }
+                Layout::Scores(scores) => scores.sequence(self.hashed_part(key)).find(has_room).unwrap_or_default(),
+            };
             room[usize::from(node)] -= 1;
             repeats.iter().for_each(|&(_, _, index)| assigned[index] = node);
         }
@@ -43,12 +52,12 @@ impl Ring {
     }
 
     fn caps(&self, key_count: usize, max_load: f64) -> Vec<usize> {
-        let weights = decimal::to_whole(self.answering.iter().map(|&node| self.node(node).weight));
+        let weights = decimal::to_whole(self.layout.answering().iter().map(|&node| self.node(node).weight));
         let load = decimal::to_whole([max_load, 1.0]);
         let numerator = &load[0] * key_count;
         let denominator = &load[1] * weights.iter().sum::<BigUint>();
         let mut caps = vec![0; self.definition.nodes.len()];
-        for (&node, weight) in self.answering.iter().zip(weights) {
+        for (&node, weight) in self.layout.answering().iter().zip(weights) {
             let cap = (weight * &numerator + &denominator - 1u8) / &denominator;
             caps[usize::from(node)] = usize::try_from(cap).unwrap_or(usize::MAX);
         }

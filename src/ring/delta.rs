@@ -69,7 +69,7 @@ impl<'a> Delta<'a> {
     pub fn summary(&self) -> String {
         const NAMED: usize = 3;
         let Some(before) = self.before else {
-            let (algorithm, count) = (self.after.placement.algorithm.name(), self.nodes.len());
+            let (algorithm, count) = (self.after.placement.algorithm().name, self.nodes.len());
             return format!("created as {algorithm} with {count} node{}", if count == 1 { "" } else { "s" });
         };
         let mut parts = Vec::new();
@@ -89,7 +89,7 @@ impl<'a> Delta<'a> {
             _ => format!("{verb} {}", ids.join(", ")),
         }));
         match parts.is_empty() {
-            true if self.after.slot_owners.is_empty() => "reordered nodes".to_owned(),
+            true if self.after.table.owners.is_empty() => "reordered nodes".to_owned(),
             true => "reassigned slots".to_owned(),
             false => parts.join("; "),
         }

@@ -1,75 +1,90 @@
-//! Rings as immutable values: definitions, changes to them, and the answers they give.
+//! Rings as immutable values: a definition, its encoding, and the answers it gives.
 //!
-//! Nothing here does I/O or reads a clock.
+//! Nothing here does I/O, reads a clock, or knows who may change what.
 
-mod algorithm;
+pub mod algorithm;
 mod assign;
-mod build;
-mod change;
-mod circle;
+mod balance;
 mod decimal;
 mod definition;
 mod delta;
 mod diff;
 mod error;
-mod expiry;
 mod hash;
-mod limits;
+pub mod layout;
+mod list;
 mod node;
 mod placement;
-mod walk;
+mod record;
+mod setting;
+mod size;
+mod stretches;
+
+use std::sync::Arc;
 
 pub use algorithm::Algorithm;
-pub use change::{Change, Draft, Outcome, RingSpec, Scope};
-pub use circle::Circle;
+pub use balance::{Balance, Share};
 pub use definition::{Definition, Nodes};
 pub use delta::{Delta, NodeDelta};
-pub use diff::{Balance, Diff, Share, Transfer};
-pub use error::{Error, Quoted};
-pub use expiry::Silences;
-pub use hash::{HashName, HashTag, KeyHash};
-pub use limits::{Limits, MAX_META_BYTES, MAX_NODES, check_ring_name};
-pub use node::{Node, NodeFields, NodeSpec, State};
-pub use placement::{Placement, Settings};
-pub use walk::Lister;
+pub use diff::{Diff, Transfer};
+pub(crate) use error::require;
+pub use error::{Invalid, Quoted};
+pub use hash::{HashTag, KeyHash};
+use layout::{Layout, Place};
+pub use list::Lister;
+pub use node::{Node, State};
+pub use placement::{Placement, PlacementSpec};
+pub use record::{Head, Record, Unreadable};
+pub use setting::{Accepts, Setting, SettingValue, Settings};
+pub use size::Size;
 
 /// A node's place in its ring's node list.
 pub type NodeIndex = u16;
 
-/// Marks a slot or an arc that no node owns.
+/// Marks a slot or a stretch that no node owns.
 const NOBODY: NodeIndex = NodeIndex::MAX;
 
-/// A definition together with the circle that answers lookups for it.
+/// The most nodes that a [`NodeIndex`] can tell apart.
+pub const MAX_NODES: usize = NOBODY as usize;
+
+/// A definition together with the layout that answers lookups for it.
 #[derive(Debug)]
 pub struct Ring {
     definition: Definition,
     key_hash: KeyHash,
-    circle: Circle,
-    /// What a later build needs in order to reuse this circle.
-    spare: build::Spare,
-    /// The nodes that own at least one point of the circle.
-    answering: Vec<NodeIndex>,
-    /// Present when the answering nodes differ in zone, or widely in size.
-    tracks: Option<walk::Tracks>,
+    layout: Layout,
 }
 
 impl Ring {
-    /// Builds a ring, reusing the points of `previous` where they still hold.
+    /// A ring of equal nodes, under an algorithm's default settings.
+    ///
+    /// ```
+    /// let ring = ringway::ring::Ring::new("ketama", ["cache-a", "cache-b", "cache-c"])?;
+    /// assert_eq!(ring.owner(b"user:42").map(|node| &*ring.node(node).id), Some("cache-c"));
+    /// # Ok::<(), ringway::ring::Invalid>(())
+    /// ```
+    pub fn new(algorithm: &str, ids: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Ring, Invalid> {
+        let nodes = ids.into_iter().map(|id| Node::new(id.as_ref())).map(|node| (node.id.clone(), Arc::new(node)));
+        let placement = Placement::defaults(Algorithm::named(algorithm)?);
+        let mut definition = Definition { placement, nodes: nodes.collect(), ..Definition::default() };
+        require!(definition.nodes.len() <= MAX_NODES, "a ring holds at most {MAX_NODES} nodes");
+        definition.nodes.values().try_for_each(|node| definition.placement.check_node(node))?;
+        definition.deal_from(&Definition::default());
+        Ok(Ring::build(definition, None))
+    }
+
+    /// Builds a ring, reusing the layout of `previous` where it still holds.
     pub fn build(definition: Definition, previous: Option<&Ring>) -> Ring {
-        let placement = &definition.placement;
-        let key_hash = placement.recipe().key_hash(placement);
-        let build::Built { circle, spare, on_circle } = build::build(&definition, key_hash, previous);
-        let answering = (0..NOBODY).zip(&on_circle).filter_map(|(node, &count)| (count > 0).then_some(node)).collect();
-        let tracks = walk::Tracks::of(&definition, &circle, &on_circle);
-        Ring { definition, key_hash, circle, spare, answering, tracks }
+        let key_hash = definition.placement.recipe().key_hash();
+        Ring { layout: Layout::build(&definition, previous), definition, key_hash }
     }
 
     pub fn definition(&self) -> &Definition {
         &self.definition
     }
 
-    pub fn circle(&self) -> &Circle {
-        &self.circle
+    pub fn layout(&self) -> &Layout {
+        &self.layout
     }
 
     pub fn key_hash(&self) -> KeyHash {
@@ -81,39 +96,58 @@ impl Ring {
         &self.definition.nodes[usize::from(index)]
     }
 
-    /// How many nodes can be an answer: those that are up and own a point.
+    /// How many nodes can be an answer: those that are up and have a place in the layout.
     pub fn answering_count(&self) -> usize {
-        self.answering.len()
+        self.layout.answering().len()
     }
 
-    /// Where a key falls on the circle.
-    pub fn position(&self, key: &[u8]) -> u32 {
-        let tag = self.definition.placement.hash_tag;
-        self.key_hash.one(tag.map_or(key, |tag| tag.select(key)))
+    /// Where a key falls in the hash space.
+    #[inline]
+    pub fn position(&self, key: &[u8]) -> u64 {
+        self.key_hash.one(self.hashed_part(key))
     }
 
     /// Where each key falls. Several times cheaper per key than [`Ring::position`].
-    pub fn positions<K: AsRef<[u8]>>(&self, keys: &[K]) -> Vec<u32> {
+    pub fn positions<K: AsRef<[u8]>>(&self, keys: &[K]) -> Vec<u64> {
         match self.definition.placement.hash_tag {
             None => self.key_hash.many(keys),
-            Some(tag) => {
-                let tagged: Vec<&[u8]> = keys.iter().map(|key| tag.select(key.as_ref())).collect();
-                self.key_hash.many(&tagged)
-            }
+            Some(_) => self.key_hash.many(&keys.iter().map(|key| self.hashed_part(key.as_ref())).collect::<Vec<_>>()),
         }
     }
 
     /// The node that owns a key, unless no node can answer.
+    #[inline]
     pub fn owner(&self, key: &[u8]) -> Option<NodeIndex> {
-        self.circle.owner(self.position(key))
+        match &self.layout {
+            Layout::Cycle(cycle) => cycle.owner(self.position(key)),
+            Layout::Scores(scores) => scores.best(self.hashed_part(key)),
+        }
     }
 
     /// The owner of each key, unless no node can answer.
     pub fn owners<K: AsRef<[u8]>>(&self, keys: &[K]) -> Option<Vec<NodeIndex>> {
-        self.circle.owners_of(&self.positions(keys))
+        match &self.layout {
+            _ if self.answering_count() == 0 => None,
+            Layout::Cycle(cycle) => Some(cycle.owners_of(&self.positions(keys))),
+            Layout::Scores(_) => keys.iter().map(|key| self.owner(key.as_ref())).collect(),
+        }
     }
 
-    /// Prepares to list `n` nodes for any number of positions.
+    /// Where a key's list starts.
+    #[inline]
+    pub fn place<'k>(&self, key: &'k [u8]) -> Place<'k> {
+        let point = self.layout.cycle().map_or(0, |cycle| cycle.start(self.position(key)));
+        Place { key: self.hashed_part(key), point }
+    }
+
+    /// Where each key's list starts. Several times cheaper per key than [`Ring::place`].
+    pub fn places<'k, K: AsRef<[u8]>>(&self, keys: &'k [K]) -> impl Iterator<Item = Place<'k>> {
+        let points =
+            self.layout.cycle().map_or_else(|| vec![0; keys.len()], |cycle| cycle.starts(&self.positions(keys)));
+        keys.iter().zip(points).map(|(key, point)| Place { key: self.hashed_part(key.as_ref()), point })
+    }
+
+    /// Prepares to list `n` nodes for any number of keys.
     pub fn lister(&self, n: usize) -> Lister<'_> {
         Lister::new(self, n)
     }
@@ -121,5 +155,10 @@ impl Ring {
     /// Prepares to list the `copies` nodes that hold a key.
     pub fn holders(&self) -> Lister<'_> {
         self.lister(self.definition.copies as usize)
+    }
+
+    #[inline]
+    fn hashed_part<'k>(&self, key: &'k [u8]) -> &'k [u8] {
+        self.definition.placement.hash_tag.map_or(key, |tag| tag.select(key))
     }
 }

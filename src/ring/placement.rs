@@ -1,82 +1,82 @@
-use super::algorithm::{Algorithm, Recipe};
-use super::error::{Error, Quoted, require};
-use super::hash::{HashName, HashTag};
+use std::sync::Arc;
 
-const MAX_ARGUMENTS: usize = 255;
+use super::algorithm::{Algorithm, Recipe, Weights};
+use super::{HashTag, Invalid, Node, Quoted, Settings, require};
 
 /// Everything besides the nodes that decides where keys go.
-///
-/// A setting is `Some` exactly when the algorithm takes it; `hash_tag` is optional everywhere.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Placement {
-    pub algorithm: Algorithm,
-    pub points: Option<u32>,
-    pub hash: Option<HashName>,
+    algorithm: &'static Algorithm,
+    /// A value for each of the algorithm's settings, in its order.
+    settings: Settings,
     pub hash_tag: Option<HashTag>,
-    pub arguments: Option<Vec<i32>>,
-    pub slots: Option<u32>,
+    /// The settings, as the algorithm's own type.
+    recipe: Arc<dyn Recipe>,
 }
 
-/// The placement settings that a caller gave.
+/// The parts of a placement that a caller gave.
 #[derive(Clone, Debug, Default)]
-pub struct Settings {
-    pub algorithm: Option<Algorithm>,
-    pub points: Option<u32>,
-    pub hash: Option<HashName>,
+pub struct PlacementSpec {
+    pub algorithm: Option<&'static Algorithm>,
+    pub settings: Settings,
+    /// Empty for none.
     pub hash_tag: Option<String>,
-    pub arguments: Option<Vec<i32>>,
-    pub slots: Option<u32>,
 }
 
 impl Placement {
-    pub fn defaults(algorithm: Algorithm) -> Placement {
-        Placement { algorithm, ..algorithm.recipe().defaults() }
+    pub fn defaults(algorithm: &'static Algorithm) -> Placement {
+        let settings = Settings(algorithm.settings.iter().map(|setting| (setting.name, setting.default())).collect());
+        Placement { algorithm, recipe: (algorithm.recipe)(&settings), settings, hash_tag: None }
     }
 
-    /// Applies `settings`. A new algorithm starts from its own defaults.
-    pub fn with(&self, settings: &Settings) -> Result<Placement, Error> {
-        let base = match settings.algorithm {
+    /// Applies `spec`. A new algorithm starts from its own defaults.
+    ///
+    /// This asks only that the values be of the right kinds, so that a stored ring always reads.
+    /// New settings must also pass [`Recipe::check_settings`].
+    pub fn with(&self, spec: &PlacementSpec) -> Result<Placement, Invalid> {
+        let Placement { algorithm, mut settings, hash_tag, .. } = match spec.algorithm {
             Some(algorithm) if algorithm != self.algorithm => Placement::defaults(algorithm),
             _ => self.clone(),
         };
-        let algorithm = base.algorithm;
-        let placement = Placement {
-            algorithm,
-            points: overlay(algorithm, "points", base.points, settings.points)?,
-            hash: overlay(algorithm, "hash", base.hash, settings.hash)?,
-            arguments: overlay(algorithm, "arguments", base.arguments, settings.arguments.clone())?,
-            slots: overlay(algorithm, "slots", base.slots, settings.slots)?,
-            hash_tag: match settings.hash_tag.as_deref() {
-                None => base.hash_tag,
-                Some("") => None,
-                Some(text) => Some(parse_hash_tag(text)?),
-            },
+        for (&name, given) in &spec.settings.0 {
+            let setting = algorithm.settings.iter().find(|setting| setting.name == name).ok_or_else(|| {
+                Invalid(format!("algorithm {} does not take the setting `{name}`; leave it out", algorithm.name))
+            })?;
+            settings.0.insert(name, setting.accept(algorithm.name, given)?);
+        }
+        let hash_tag = match spec.hash_tag.as_deref() {
+            None => hash_tag,
+            Some("") => None,
+            Some(text) => Some(parse_hash_tag(text)?),
         };
-        placement.check()?;
-        Ok(placement)
+        Ok(Placement { algorithm, recipe: (algorithm.recipe)(&settings), settings, hash_tag })
     }
 
-    fn check(&self) -> Result<(), Error> {
-        require!(self.points != Some(0), "points must be at least 1");
-        if let Some(arguments) = &self.arguments {
-            require!(
-                (1..=MAX_ARGUMENTS).contains(&arguments.len()),
-                "arguments lists {} indexes; give from 1 to {MAX_ARGUMENTS}, such as [0]",
-                arguments.len()
-            );
-        }
-        let hashes = self.recipe().hashes();
-        if let Some(hash) = self.hash {
-            let names: Vec<_> = hashes.iter().map(|hash| hash.name()).collect();
-            require!(
-                hashes.contains(&hash),
-                "{} does not take hash {:?}; use one of {}",
-                self.algorithm.name(),
-                hash.name(),
-                names.join(", ")
-            );
-        }
-        self.recipe().check_settings(self)
+    pub fn algorithm(&self) -> &'static Algorithm {
+        self.algorithm
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn recipe(&self) -> &dyn Recipe {
+        &*self.recipe
+    }
+
+    /// Refuses a node that the algorithm cannot honour.
+    pub fn check_node(&self, node: &Node) -> Result<(), Invalid> {
+        self.recipe.check_id(&node.id)?;
+        let (id, name, weight) = (Quoted(&node.id), self.algorithm.name, node.weight);
+        require!(
+            self.algorithm.weights != Weights::None || weight == 1.0,
+            "node {id}: {name} has no weights, so weight {weight:?} cannot be honoured; leave it out"
+        );
+        require!(
+            self.algorithm.weights != Weights::Whole || (weight >= 1.0 && weight.fract() == 0.0),
+            "node {id}: {name} takes whole weights of 1 or more, not weight {weight:?}"
+        );
+        Ok(())
     }
 
     /// The names of the settings in which two placements differ.
@@ -84,39 +84,21 @@ impl Placement {
         if self.algorithm != other.algorithm {
             return vec!["algorithm"];
         }
-        let settings = [
-            ("points", self.points != other.points),
-            ("hash", self.hash != other.hash),
-            ("hash_tag", self.hash_tag != other.hash_tag),
-            ("arguments", self.arguments != other.arguments),
-            ("slots", self.slots != other.slots),
-        ];
-        settings.into_iter().filter_map(|(name, differs)| differs.then_some(name)).collect()
-    }
-
-    pub(super) fn recipe(&self) -> &'static dyn Recipe {
-        self.algorithm.recipe()
-    }
-
-    /// `points`, for the recipes that take it.
-    pub(super) fn points(&self) -> u32 {
-        self.points.unwrap_or_default()
+        let settings = self.settings.0.iter().filter(|&(name, value)| other.settings.0.get(name) != Some(value));
+        settings.map(|(&name, _)| name).chain((self.hash_tag != other.hash_tag).then_some("hash_tag")).collect()
     }
 }
 
-fn overlay<T>(algorithm: Algorithm, setting: &str, base: Option<T>, given: Option<T>) -> Result<Option<T>, Error> {
-    require!(
-        base.is_some() || given.is_none(),
-        "algorithm {} does not take the setting `{setting}`; leave it out",
-        algorithm.name()
-    );
-    Ok(given.or(base))
+impl PartialEq for Placement {
+    fn eq(&self, other: &Placement) -> bool {
+        self.differences(other).is_empty()
+    }
 }
 
-fn parse_hash_tag(text: &str) -> Result<HashTag, Error> {
+fn parse_hash_tag(text: &str) -> Result<HashTag, Invalid> {
     match *text.as_bytes() {
         [open, close] if text.is_ascii() => Ok(HashTag { open, close }),
-        _ => Err(Error::Invalid(format!(
+        _ => Err(Invalid(format!(
             "hash_tag {} must be two ASCII characters, open and close, such as \"{{}}\"",
             Quoted(text)
         ))),

@@ -13,12 +13,12 @@ use sha2::{Digest, Sha256};
 use sqlx::{AssertSqlSafe, Executor, Row};
 
 use super::{
-    Error, Kind, Location, MIGRATOR, NewVersion, ROWS_PER_STATEMENT, Store, Transaction, placeholders, sqlite,
+    Error, Location, MIGRATOR, NewVersion, ROWS_PER_STATEMENT, Store, Transaction, VersionKind, placeholders, sqlite,
 };
 
 /// How much a backup holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Backed {
+pub struct BackupCounts {
     pub rings: u64,
     pub versions: u64,
     pub keys: u64,
@@ -68,7 +68,7 @@ impl Table {
     }
 }
 
-impl Backed {
+impl BackupCounts {
     /// How every backup starts.
     pub const MAGIC: &[u8] = b"{\"ringway_backup\":";
 
@@ -84,7 +84,7 @@ impl Backed {
 
 impl Store {
     /// Writes the store as it is at one instant. Servers may go on using it.
-    pub async fn backup(location: Location, mut file: impl Write) -> anyhow::Result<Backed> {
+    pub async fn backup(location: Location, mut file: impl Write) -> anyhow::Result<BackupCounts> {
         if let Location::DataDir(folder) = &location {
             ensure!(folder.join(sqlite::FILE_NAME).exists(), "there is no store at {location}; check --data-dir");
         }
@@ -108,7 +108,7 @@ impl Store {
         let unix_millis = store.now(&mut *transaction).await?;
         write(Line::RingwayBackup { schema, unix_millis, highest_version }, &mut hash)?;
 
-        let mut backed = Backed::default();
+        let mut counts = BackupCounts::default();
         for table in &TABLES {
             let (name, columns, ring_id) = (table.name, table.column_list(), table.columns[0].0);
             let sql =
@@ -122,18 +122,18 @@ impl Store {
                 };
                 let values = table.columns.iter().enumerate().map(value).collect::<sqlx::Result<_>>()?;
                 write(Line::Row(name.to_owned(), values), &mut hash)?;
-                backed.count(table);
+                counts.count(table);
             }
         }
         write(Line::Sha256(hex::encode(hash.clone().finalize())), &mut hash)?;
         file.flush()?;
         drop(transaction);
         store.close().await;
-        Ok(backed)
+        Ok(counts)
     }
 
     /// Fills a store that holds no ring from a backup, wholly or not at all.
-    pub async fn restore(location: Location, file: impl BufRead) -> anyhow::Result<Backed> {
+    pub async fn restore(location: Location, file: impl BufRead) -> anyhow::Result<BackupCounts> {
         let mut hash = Sha256::new();
         let mut lines = file.lines().zip(1..).map(|(text, number): (_, u64)| {
             let damaged = || format!("line {number} of the file is damaged, or the file is not a ringway backup");
@@ -159,7 +159,7 @@ impl Store {
         store.allow_pauses(&mut transaction).await?;
         let highest_here: i64 = store.step(sqlx::query_scalar(HIGHEST_VERSION).fetch_one(&mut *transaction)).await?;
         store.clear_if_empty(&mut transaction).await?;
-        let backed = store.load_rows(&mut transaction, &mut lines).await?;
+        let counts = store.load_rows(&mut transaction, &mut lines).await?;
 
         // The store that was backed up went on counting, by less than a thousand versions a second.
         let now = store.now(&mut *transaction).await?;
@@ -168,7 +168,7 @@ impl Store {
         // A large commit takes longer than a step may.
         transaction.commit().await.map_err(|error| Error::Unconfirmed(error.to_string()))?;
         store.close().await;
-        Ok(backed)
+        Ok(counts)
     }
 
     /// The file may be slower than PostgreSQL's patience with an open transaction.
@@ -195,12 +195,12 @@ impl Store {
         &self,
         transaction: &mut Transaction,
         lines: impl Iterator<Item = anyhow::Result<Line>>,
-    ) -> anyhow::Result<Backed> {
-        let (mut backed, mut table, mut rows) = (Backed::default(), &TABLES[0], Vec::new());
+    ) -> anyhow::Result<BackupCounts> {
+        let (mut counts, mut table, mut rows) = (BackupCounts::default(), &TABLES[0], Vec::new());
         for line in lines {
             let Line::Row(name, values) = line? else {
                 self.insert(transaction, table, rows).await?;
-                return Ok(backed);
+                return Ok(counts);
             };
             // One version can be megabytes.
             if name != table.name || name == "versions" || rows.len() == ROWS_PER_STATEMENT {
@@ -208,7 +208,7 @@ impl Store {
                 table = TABLES.iter().find(|table| table.name == name).context("the backup is damaged")?;
             }
             rows.push(values);
-            backed.count(table);
+            counts.count(table);
         }
         bail!("the backup is cut short")
     }
@@ -254,7 +254,7 @@ impl Store {
                 after = record.head.ring_id;
                 let summary = format!("restored version {} from a backup", record.head.version);
                 let record = record.numbered(floor as u64);
-                let version = NewVersion { record, kind: Kind::Operator, author: "ringway".to_owned(), summary };
+                let version = NewVersion { record, kind: VersionKind::Operator, author: "ringway".to_owned(), summary };
                 self.set_head(transaction, version.record.head).await?;
                 self.append_version(transaction, &version, now, None).await?;
             }

@@ -6,7 +6,7 @@ use super::{Head, NewVersion, Record, Result, Store, Transaction};
 
 /// Who made a version. Each kind is pruned by itself, so that none can push another out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum VersionKind {
     Operator = 0,
     /// Nodes with a TTL registering and leaving.
     Membership = 1,

@@ -5,7 +5,6 @@
 //! parameter types of a prepared statement.
 
 mod backup;
-mod format;
 mod history;
 mod keys;
 mod leases;
@@ -21,13 +20,14 @@ use std::time::Duration;
 use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::{Any, AnyPool, AssertSqlSafe};
 
-pub use backup::Backed;
-pub use format::{Record, Unreadable};
-pub use history::{HistoryEntry, Kind, Retention};
+pub use backup::BackupCounts;
+pub use history::{HistoryEntry, Retention, VersionKind};
 pub use keys::KeyCounts;
 pub use leases::{AgeingLeases, LeaseChanges, Renewed};
 pub use postgres::DatabaseUrl;
-pub use rings::{Commit, Head, NewVersion, Standing, Turn};
+pub use rings::{Commit, NewVersion, RingLock, StoredHead};
+
+use crate::ring::{Head, Record, Unreadable};
 
 static MIGRATOR: Migrator = sqlx::migrate!();
 
@@ -196,7 +196,7 @@ impl Store {
 
     /// Tells a database that is away from one that refuses us.
     fn setup_error(&self, error: sqlx::Error) -> Error {
-        match (postgres::is_passing(&error), Error::from(error)) {
+        match (postgres::is_temporary(&error), Error::from(error)) {
             (true, error) => error,
             (false, error) => Error::Unusable(format!("cannot set up {}: {error}", self.location)),
         }

@@ -86,7 +86,7 @@ async fn briefly<T>(probe: impl Future<Output = sqlx::Result<T>>) -> sqlx::Resul
 }
 
 /// Whether an error is of a kind that goes away without anyone changing ringway's settings.
-pub fn is_passing(error: &sqlx::Error) -> bool {
+pub fn is_temporary(error: &sqlx::Error) -> bool {
     // Connection, read-only standby, resources, locks, and starting or stopping.
     const CLASSES: [&str; 5] = ["08", "25", "53", "55", "57"];
     match error {

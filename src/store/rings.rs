@@ -4,41 +4,22 @@ use std::time::{Duration, Instant};
 
 use sqlx::AssertSqlSafe;
 
-use super::{Kind, LeaseChanges, Record, Result, Retention, Store, Transaction, Unreadable};
+use super::{Head, LeaseChanges, Record, Result, Retention, Store, Transaction, Unreadable, VersionKind};
 
-/// Small enough that the sum over every ring fits a `BIGINT`.
-const FINGERPRINT_MODULUS: i64 = 1 << 40;
-
-/// Names one version for good: only a rewound database repeats a number, and then the digest differs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Head {
-    /// The identity of this creation of the ring.
-    pub ring_id: i64,
-    pub version: u64,
-    pub digest: i64,
-}
-
-impl Head {
-    /// This ring's part of [`Store::fingerprint`].
-    pub fn fingerprint(self) -> i64 {
-        self.digest % FINGERPRINT_MODULUS
-    }
-
-    fn from_row((ring_id, version, digest): (i64, i64, i64)) -> Head {
-        Head { ring_id, version: version as u64, digest }
-    }
+fn head_from_row((ring_id, version, digest): (i64, i64, i64)) -> Head {
+    Head { ring_id, version: version as u64, digest }
 }
 
 /// What the store holds under a name.
 #[derive(Clone, Copy, Debug)]
-pub struct Standing {
+pub struct StoredHead {
     pub head: Option<Head>,
     pub next_version: u64,
 }
 
 pub struct NewVersion {
     pub record: Record,
-    pub kind: Kind,
+    pub kind: VersionKind,
     pub author: String,
     pub summary: String,
 }
@@ -54,7 +35,7 @@ pub struct Commit<'a> {
 }
 
 /// The sole right to write to one ring, for a writer that has lost a race and must not lose again.
-pub struct Turn(Transaction);
+pub struct RingLock(Transaction);
 
 /// A missing version reads as one that does not match its digest.
 const CURRENT_RECORDS: &str = "
@@ -65,7 +46,7 @@ const CURRENT_RECORDS: &str = "
 type RecordRow = (String, i64, i64, i64, i64, Option<Vec<u8>>, Option<Vec<u8>>);
 
 fn named_record((name, ring_id, version, digest, format, definition, slot_table): RecordRow) -> (String, Record) {
-    let head = Head::from_row((ring_id, version, digest));
+    let head = head_from_row((ring_id, version, digest));
     (
         name,
         Record { head, format, definition: definition.unwrap_or_default(), slot_table: slot_table.unwrap_or_default() },
@@ -76,7 +57,7 @@ impl Store {
     /// A sum over all rings that differs, all but surely, if any of them does.
     pub async fn fingerprint(&self) -> Result<i64> {
         let sql = "SELECT CAST(COALESCE(SUM(digest % $1), 0) AS BIGINT) FROM rings WHERE deleted = 0";
-        self.step(sqlx::query_scalar(sql).bind(FINGERPRINT_MODULUS).fetch_one(&self.readers)).await
+        self.step(sqlx::query_scalar(sql).bind(Head::FINGERPRINT_MODULUS).fetch_one(&self.readers)).await
     }
 
     /// Each ring's name and digest.
@@ -84,13 +65,13 @@ impl Store {
         self.step(sqlx::query_as("SELECT name, digest FROM rings WHERE deleted = 0").fetch_all(&self.readers)).await
     }
 
-    pub async fn standing(&self, name: &str) -> Result<Standing> {
+    pub async fn stored_head(&self, name: &str) -> Result<StoredHead> {
         let sql = "SELECT version_floor.version, COALESCE(deleted, 1), COALESCE(id, 0), COALESCE(rings.version, 0), COALESCE(digest, 0)
                    FROM version_floor LEFT JOIN rings ON name = $1";
         let (floor, deleted, ring_id, version, digest): (i64, i64, i64, i64, i64) =
             self.step(sqlx::query_as(sql).bind(name).fetch_one(&self.readers)).await?;
-        let head = (deleted == 0).then(|| Head::from_row((ring_id, version, digest)));
-        Ok(Standing { head, next_version: version.max(floor) as u64 + 1 })
+        let head = (deleted == 0).then(|| head_from_row((ring_id, version, digest)));
+        Ok(StoredHead { head, next_version: version.max(floor) as u64 + 1 })
     }
 
     pub async fn current(&self, name: &str) -> Result<Option<Record>> {
@@ -126,10 +107,10 @@ impl Store {
         }
     }
 
-    pub async fn take_turn(&self, name: &str) -> Result<Turn> {
+    pub async fn lock(&self, name: &str) -> Result<RingLock> {
         let mut transaction = self.begin().await?;
         self.lock_ring(&mut transaction, name).await?;
-        Ok(Turn(transaction))
+        Ok(RingLock(transaction))
     }
 
     /// Holds off other writers of a ring until the transaction ends.
@@ -138,13 +119,13 @@ impl Store {
             "SELECT id, version, digest FROM rings WHERE name = $1 AND deleted = 0",
             "SELECT id, version, digest FROM rings WHERE name = $1 AND deleted = 0 FOR UPDATE",
         );
-        Ok(self.step(sqlx::query_as(sql).bind(name).fetch_optional(&mut **transaction)).await?.map(Head::from_row))
+        Ok(self.step(sqlx::query_as(sql).bind(name).fetch_optional(&mut **transaction)).await?.map(head_from_row))
     }
 
     /// Returns false, having written nothing, if the ring or its leases are no longer as expected.
-    pub async fn commit(&self, commit: Commit<'_>, turn: Option<Turn>) -> Result<bool> {
+    pub async fn commit(&self, commit: Commit<'_>, lock: Option<RingLock>) -> Result<bool> {
         let asked = Instant::now();
-        let Some(mut transaction) = self.begin_if(commit.name, commit.expected, turn).await? else { return Ok(false) };
+        let Some(mut transaction) = self.begin_if(commit.name, commit.expected, lock).await? else { return Ok(false) };
         // Whatever kept this waiting may have kept heartbeats waiting too, as under SQLite it does.
         if !commit.leases.require_lapsed.is_empty() && asked.elapsed() > Duration::from_millis(250) {
             return Ok(false);
@@ -173,8 +154,8 @@ impl Store {
 
     /// Returns false, having written nothing, if the ring is no longer as expected.
     /// Its history and keys are out of reach at once, and [`Store::sweep_dropped`] clears them.
-    pub async fn delete(&self, name: &str, expected: Head, turn: Option<Turn>) -> Result<bool> {
-        let Some(mut transaction) = self.begin_if(name, Some(expected), turn).await? else { return Ok(false) };
+    pub async fn delete(&self, name: &str, expected: Head, lock: Option<RingLock>) -> Result<bool> {
+        let Some(mut transaction) = self.begin_if(name, Some(expected), lock).await? else { return Ok(false) };
         for sql in [
             "UPDATE rings SET deleted = 1 WHERE id = $1",
             "UPDATE incarnations SET dropped = 1 WHERE ring_id = $1",
@@ -210,9 +191,14 @@ impl Store {
         self.commit_transaction(transaction).await.map(|()| true)
     }
 
-    async fn begin_if(&self, name: &str, expected: Option<Head>, turn: Option<Turn>) -> Result<Option<Transaction>> {
-        let mut transaction = match turn {
-            Some(Turn(transaction)) => transaction,
+    async fn begin_if(
+        &self,
+        name: &str,
+        expected: Option<Head>,
+        lock: Option<RingLock>,
+    ) -> Result<Option<Transaction>> {
+        let mut transaction = match lock {
+            Some(RingLock(transaction)) => transaction,
             None => self.begin().await?,
         };
         Ok((self.lock_ring(&mut transaction, name).await? == expected).then_some(transaction))

@@ -19,8 +19,8 @@ fn a_changed_circle_equals_one_built_from_nothing() {
             for change in changes {
                 ring = changed(&ring, &change);
                 let fresh = Ring::build(ring.definition().clone(), None);
-                assert!(ring.circle() == fresh.circle(), "after {change:?}");
-                let mut owners = ring.circle().owners().to_vec();
+                assert!(points(&ring) == points(&fresh), "after {change:?}");
+                let mut owners = cycle(&ring).owners().to_vec();
                 owners.sort_unstable();
                 owners.dedup();
                 assert_eq!(ring.answering_count(), owners.len());
@@ -32,13 +32,12 @@ fn a_changed_circle_equals_one_built_from_nothing() {
 #[test]
 fn adding_removing_or_marking_down_a_node_moves_only_its_keys() {
     let keys = keys(500);
-    let recounts = [Algorithm::Libmemcached, Algorithm::Twemproxy, Algorithm::Balanced];
-    let rings = any_ring().prop_filter("", move |(settings, nodes)| {
-        !nodes.is_empty() && !recounts.contains(&settings.algorithm.unwrap())
-    });
+    let recounts = ["libmemcached", "twemproxy", "balanced"];
+    let rings = any_ring()
+        .prop_filter("", move |(settings, nodes)| !nodes.is_empty() && !recounts.contains(&name_of(settings)));
     check(200, rings, |(settings, nodes)| {
         let id = nodes[nodes.len() / 2].id.clone();
-        let keeps_ties = settings.algorithm == Some(Algorithm::Nginx);
+        let keeps_ties = name_of(&settings) == "nginx";
         let with = create(settings, nodes);
         if keeps_ties && !with.definition().nodes[id.as_str()].is_up() {
             // Under nginx a down node still shadows the points it ties with.
@@ -57,8 +56,7 @@ fn adding_removing_or_marking_down_a_node_moves_only_its_keys() {
 #[test]
 fn the_same_members_change_nothing_and_order_counts_only_where_it_breaks_ties() {
     check(200, any_ring(), |(settings, nodes)| {
-        let ordered =
-            ![Algorithm::Ketama, Algorithm::Twemproxy, Algorithm::Balanced].contains(&settings.algorithm.unwrap());
+        let ordered = !["ketama", "twemproxy", "balanced"].contains(&name_of(&settings));
         let ring = create(settings.clone(), nodes.clone());
         assert!(try_change(Some(ring.definition()), &listing(nodes.clone())).unwrap().is_none());
 
@@ -73,13 +71,13 @@ fn the_same_members_change_nothing_and_order_counts_only_where_it_breaks_ties() 
 
 #[test]
 fn the_default_algorithm_keeps_id_and_counter_apart() {
-    let ring = create(Settings::default(), vec![NodeSpec::bare("s1:1"), NodeSpec::bare("s1:11")]);
-    assert!(ring.circle().positions().windows(2).all(|pair| pair[0] < pair[1]));
+    let ring = create(PlacementSpec::default(), vec![NodeSpec::bare("s1:1"), NodeSpec::bare("s1:11")]);
+    assert!(cycle(&ring).positions().windows(2).all(|pair| pair[0] < pair[1]));
 }
 
 #[test]
 fn a_failed_change_leaves_the_draft_as_it_was() {
-    let ring = create(Settings::default(), equal_nodes(3));
+    let ring = create(PlacementSpec::default(), equal_nodes(3));
     let lapsed = Default::default();
     let mut draft = Draft::new(Some(ring.definition()), Limits::default(), &lapsed);
     let half_valid =
@@ -90,7 +88,7 @@ fn a_failed_change_leaves_the_draft_as_it_was() {
 
 #[test]
 fn a_ring_over_a_limit_may_shrink_but_not_grow() {
-    let ring = create(Settings::default(), equal_nodes(10));
+    let ring = create(PlacementSpec::default(), equal_nodes(10));
     let lapsed = Default::default();
     let tight = [
         Limits { nodes: 2, ..Limits::default() },
@@ -99,7 +97,10 @@ fn a_ring_over_a_limit_may_shrink_but_not_grow() {
     ];
     for limits in tight {
         let mut draft = Draft::new(Some(ring.definition()), limits, &lapsed);
-        assert!(matches!(draft.apply(&listing(equal_nodes(11)), Scope::AllNodes), Err(Error::OverLimit(_))));
+        assert!(matches!(
+            draft.apply(&listing(equal_nodes(11)), Scope::AllNodes),
+            Err(Error::OverLimit(_) | Error::OverMemory { .. })
+        ));
         draft.apply(&Change::RemoveNode("cache-0".into()), Scope::AllNodes).unwrap();
         draft.apply(&listing(equal_nodes(8)), Scope::AllNodes).unwrap();
     }
@@ -108,7 +109,7 @@ fn a_ring_over_a_limit_may_shrink_but_not_grow() {
 #[test]
 fn a_self_registered_node_keeps_its_place_and_no_definition_revives_it() {
     let beating = NodeSpec { id: "t".into(), fields: Some(NodeFields { ttl_seconds: Some(5), ..Default::default() }) };
-    let alive = create(using(Algorithm::Dubbo), vec![NodeSpec::bare("a"), beating.clone(), NodeSpec::bare("b")]);
+    let alive = create(using("dubbo"), vec![NodeSpec::bare("a"), beating.clone(), NodeSpec::bare("b")]);
     let file = listing(vec![NodeSpec::bare("a"), NodeSpec::bare("b")]);
     assert!(try_change(Some(alive.definition()), &file).unwrap().is_none());
 
@@ -129,7 +130,7 @@ fn a_self_registered_node_keeps_its_place_and_no_definition_revives_it() {
 fn a_rollback_keeps_todays_fleet_if_none_of_the_old_one_is_alive() {
     let beating =
         |id: &str| NodeSpec { id: id.into(), fields: Some(NodeFields { ttl_seconds: Some(5), ..Default::default() }) };
-    let old = create(using(Algorithm::Balanced), vec![beating("old")]);
+    let old = create(using("balanced"), vec![beating("old")]);
     let new = changed(&old, &Change::Nodes { add: vec![beating("new")], remove: vec!["old".into()] });
     let rolled_back = changed(&new, &Change::Restore(Arc::new(old.definition().clone())));
     assert_eq!(owner_ids(&rolled_back, &keys(1)), [Some("new")]);

@@ -1,14 +1,18 @@
 use super::*;
 
 /// The documented rule, followed literally.
-fn naive_list(ring: &Ring, position: u32) -> Vec<NodeIndex> {
-    let circle = ring.circle();
-    let reached = |&point: &u32| point > position || (point == position && !circle.skips_exact_hit());
+fn naive_list(ring: &Ring, position: u64) -> Vec<NodeIndex> {
+    let circle = cycle(ring);
+    let reached = |&point: &u64| point > position || (point == position && !circle.skips_exact_hit());
     let (behind, ahead) = circle.owners().split_at(circle.positions().iter().position(reached).unwrap_or(0));
+    spread_over_zones(ring, ahead.iter().chain(behind).copied())
+}
+
+pub fn spread_over_zones(ring: &Ring, sequence: impl Iterator<Item = NodeIndex>) -> Vec<NodeIndex> {
     let mut waiting = Vec::new();
-    for node in ahead.iter().chain(behind) {
-        if !waiting.contains(node) {
-            waiting.push(*node);
+    for node in sequence {
+        if !waiting.contains(&node) {
+            waiting.push(node);
         }
     }
     let mut list: Vec<NodeIndex> = Vec::new();
@@ -27,13 +31,13 @@ fn every_list_is_a_prefix_of_the_naive_walk_over_zones() {
     check(300, any_ring(), |(settings, nodes)| {
         let ring = create(settings, nodes);
         let mut positions = ring.positions(&keys);
-        positions.extend(ring.circle().positions().last());
+        positions.extend(cycle(&ring).positions().last());
         let full: Vec<_> = positions.iter().map(|&position| naive_list(&ring, position)).collect();
         for n in 1..=IDS.len() + 1 {
             let mut lister = ring.lister(n);
             for (&position, full) in positions.iter().zip(&full) {
-                assert_eq!(lister.list(position), &full[..n.min(full.len())]);
-                assert_eq!(ring.circle().owner(position), full.first().copied());
+                assert_eq!(lister.list(Place::at(cycle(&ring).start(position))), &full[..n.min(full.len())]);
+                assert_eq!(cycle(&ring).owner(position), full.first().copied());
                 assert!(full.iter().all(|&node| ring.node(node).is_up()));
             }
         }
@@ -45,7 +49,7 @@ fn a_batch_equals_its_single_lookups() {
     let key = prop::collection::vec(prop_oneof![any::<u8>(), Just(b'{'), Just(b'}')], 0..150);
     let batch = prop::collection::vec(key, 0..140);
     check(100, (any_ring(), batch, any::<bool>()), |((settings, nodes), keys, tagged)| {
-        let ring = create(Settings { hash_tag: tagged.then(|| "{}".into()), ..settings }, nodes);
+        let ring = create(PlacementSpec { hash_tag: tagged.then(|| "{}".into()), ..settings }, nodes);
         let singles: Vec<_> = keys.iter().filter_map(|key| ring.owner(key)).collect();
         assert_eq!(ring.owners(&keys).unwrap_or_default(), singles);
     });
@@ -62,9 +66,9 @@ fn a_hash_tag_selects_the_first_enclosed_text() {
 #[test]
 fn a_light_node_is_in_every_full_list_and_a_weightless_one_in_none() {
     let nodes = vec![weighted("a", 1024.0), weighted("b", 1024.0), weighted("c", 5.0), weighted("d", 0.0)];
-    let ring = create(Settings::default(), nodes);
-    for position in ring.positions(&keys(50)) {
-        let mut list = ring.lister(4).list(position).to_vec();
+    let ring = create(PlacementSpec::default(), nodes);
+    for place in ring.places(&keys(50)) {
+        let mut list = ring.lister(4).list(place).to_vec();
         list.sort_unstable();
         assert_eq!(list, [0, 1, 2]);
     }
@@ -76,10 +80,10 @@ fn six_nodes_from_three_zones_are_two_from_each() {
         id: format!("n{i}"),
         fields: Some(NodeFields { zone: Some(format!("z{}", i.min(4) / 2)), ..Default::default() }),
     };
-    let ring = create(Settings::default(), (0..30).map(zoned).collect());
-    for position in ring.positions(&keys(50)) {
+    let ring = create(PlacementSpec::default(), (0..30).map(zoned).collect());
+    for place in ring.places(&keys(50)) {
         let mut zones: Vec<_> =
-            ring.lister(6).list(position).iter().map(|&n| ring.node(n).zone.clone().unwrap()).collect();
+            ring.lister(6).list(place).iter().map(|&n| ring.node(n).zone.clone().unwrap()).collect();
         zones.sort();
         assert_eq!(zones, ["z0", "z0", "z1", "z1", "z2", "z2"]);
     }

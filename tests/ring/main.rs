@@ -1,9 +1,10 @@
-//! Properties of the pure ring module, each on seeded random rings.
+//! Properties of the pure modules, ring and rules, each on seeded random rings.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod assign;
 mod balanced;
 mod changes;
+mod layouts;
 mod lists;
 mod shares;
 
@@ -11,7 +12,9 @@ use std::fmt::Debug;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
+use ringway::ring::layout::{Cycle, Place};
 use ringway::ring::*;
+use ringway::rules::*;
 
 /// Runs a property on the same cases every time.
 fn check<T: Debug>(cases: u32, strategy: impl Strategy<Value = T>, property: impl Fn(T)) {
@@ -30,8 +33,8 @@ fn try_change(current: Option<&Definition>, change: &Change) -> Result<Option<De
     Ok(draft.finish())
 }
 
-fn create(settings: Settings, nodes: Vec<NodeSpec>) -> Ring {
-    let spec = RingSpec { settings, copies: None, nodes: Some(nodes) };
+fn create(settings: PlacementSpec, nodes: Vec<NodeSpec>) -> Ring {
+    let spec = RingSpec { placement: settings, copies: None, nodes: Some(nodes) };
     Ring::build(try_change(None, &Change::Define { spec, remap: false }).unwrap().unwrap(), None)
 }
 
@@ -44,8 +47,27 @@ fn listing(nodes: Vec<NodeSpec>) -> Change {
     Change::Define { spec: RingSpec { nodes: Some(nodes), ..RingSpec::default() }, remap: false }
 }
 
-fn using(algorithm: Algorithm) -> Settings {
-    Settings { algorithm: Some(algorithm), ..Settings::default() }
+fn using(algorithm: &str) -> PlacementSpec {
+    PlacementSpec { algorithm: Some(Algorithm::named(algorithm).unwrap()), ..PlacementSpec::default() }
+}
+
+/// An algorithm with one of its settings, given as JSON.
+fn using_with(algorithm: &str, setting: &'static str, value: &str) -> PlacementSpec {
+    let mut spec = using(algorithm);
+    spec.settings.0.insert(setting, serde_json::from_str(value).unwrap());
+    spec
+}
+
+fn name_of(settings: &PlacementSpec) -> &'static str {
+    settings.algorithm.unwrap().name
+}
+
+fn cycle(ring: &Ring) -> &Cycle {
+    ring.layout().cycle().unwrap()
+}
+
+fn points(ring: &Ring) -> (Vec<u64>, &[NodeIndex]) {
+    (cycle(ring).positions(), cycle(ring).owners())
 }
 
 fn weighted(id: impl Into<String>, weight: f64) -> NodeSpec {
@@ -67,13 +89,13 @@ fn owner_ids<'a>(ring: &'a Ring, keys: &[String]) -> Vec<Option<&'a str>> {
     }
 }
 
-fn any_settings() -> impl Strategy<Value = Settings> {
-    let flexihash = |hash| Settings { hash: Some(hash), ..using(Algorithm::Flexihash) };
-    let mut all: Vec<Settings> = Algorithm::ALL.map(using).into();
-    all.extend([HashName::Md5, HashName::Djbx33a, HashName::Djbx33aPhp64].map(flexihash));
-    all.push(Settings { hash: Some(HashName::Md5), ..using(Algorithm::Twemproxy) });
-    all.push(Settings { points: Some(4), ..using(Algorithm::Ketama) });
-    all.iter_mut().filter(|settings| settings.algorithm == Some(Algorithm::Balanced)).for_each(|s| s.slots = Some(512));
+fn any_settings() -> impl Strategy<Value = PlacementSpec> {
+    let mut all: Vec<PlacementSpec> =
+        Algorithm::names().into_iter().filter(|&name| name != "balanced").map(using).collect();
+    all.push(using_with("balanced", "slots", "512"));
+    all.extend(["md5", "djbx33a", "djbx33a-php64"].map(|hash| using_with("flexihash", "hash", &format!("{hash:?}"))));
+    all.push(using_with("twemproxy", "hash", "\"md5\""));
+    all.push(using_with("ketama", "points", "4"));
     prop::sample::select(all)
 }
 
@@ -97,10 +119,10 @@ const IDS: [&str; 16] = [
     "缓存",
 ];
 
-fn any_nodes(settings: &Settings) -> impl Strategy<Value = Vec<NodeSpec>> + use<> {
-    let weights = match settings.algorithm.unwrap() {
-        Algorithm::Dubbo | Algorithm::Groupcache => vec![1.0],
-        Algorithm::Libmemcached | Algorithm::Twemproxy | Algorithm::Nginx => vec![1.0, 1.0, 1.0, 2.0, 7.0],
+fn any_nodes(settings: &PlacementSpec) -> impl Strategy<Value = Vec<NodeSpec>> + use<> {
+    let weights = match settings.algorithm.unwrap().weights {
+        algorithm::Weights::None => vec![1.0],
+        algorithm::Weights::Whole => vec![1.0, 1.0, 1.0, 2.0, 7.0],
         _ => vec![1.0, 1.0, 1.0, 0.0, 0.01, 0.1, 0.5, 3.0, 12.0],
     };
     let fields = (prop::sample::select(weights), prop::bool::weighted(0.2), 0..60usize);
@@ -117,13 +139,13 @@ fn any_nodes(settings: &Settings) -> impl Strategy<Value = Vec<NodeSpec>> + use<
 }
 
 /// Settings, and `count` node lists that suit them.
-fn any_memberships(count: usize) -> impl Strategy<Value = (Settings, Vec<Vec<NodeSpec>>)> {
+fn any_memberships(count: usize) -> impl Strategy<Value = (PlacementSpec, Vec<Vec<NodeSpec>>)> {
     any_settings().prop_flat_map(move |settings| {
         let lists = prop::collection::vec(any_nodes(&settings), count);
         (Just(settings), lists)
     })
 }
 
-fn any_ring() -> impl Strategy<Value = (Settings, Vec<NodeSpec>)> {
+fn any_ring() -> impl Strategy<Value = (PlacementSpec, Vec<NodeSpec>)> {
     any_memberships(1).prop_map(|(settings, mut lists)| (settings, lists.remove(0)))
 }

@@ -7,8 +7,8 @@ const SAMPLES: usize = 20_000;
 const TOLERANCE: f64 = 0.018;
 
 /// `djbx33a-php64` bunches its positions, so its keys do not follow shares of the hash space.
-fn spreads_keys(settings: &Settings) -> bool {
-    settings.hash != Some(HashName::Djbx33aPhp64)
+fn spreads_keys(settings: &PlacementSpec) -> bool {
+    settings.settings.name("hash") != "djbx33a-php64"
 }
 
 fn scattered_keys() -> Vec<String> {
@@ -68,10 +68,10 @@ fn what_a_node_gains_less_what_it_loses_is_exactly_its_change_of_share() {
 
 #[test]
 fn rings_that_hash_keys_differently_are_compared_by_sampling() {
-    let dubbo = create(using(Algorithm::Dubbo), equal_nodes(4));
-    let tagged = Settings { hash_tag: Some("{}".into()), ..using(Algorithm::Dubbo) };
-    let second_argument = Settings { arguments: Some(vec![1]), ..using(Algorithm::Dubbo) };
-    for settings in [using(Algorithm::Nginx), tagged, second_argument] {
+    let dubbo = create(using("dubbo"), equal_nodes(4));
+    let tagged = PlacementSpec { hash_tag: Some("{}".into()), ..using("dubbo") };
+    let second_argument = using_with("dubbo", "arguments", "[1]");
+    for settings in [using("nginx"), tagged, second_argument] {
         let diff = dubbo.diff(&create(settings, equal_nodes(4)));
         assert!(diff.sampled && (diff.moved - 0.75).abs() < 0.02, "{diff:?}");
     }

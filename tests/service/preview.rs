@@ -3,7 +3,7 @@ use crate::support::*;
 #[test]
 fn a_preview_is_exactly_what_the_write_then_does_on_every_algorithm() {
     let (server, keys) = (Server::start(), numbered("key-", 200));
-    for ring in ringway::ring::Algorithm::ALL.map(|algorithm| algorithm.name()) {
+    for ring in ringway::ring::Algorithm::names() {
         let at = |route: &str| format!("{ring}{route}");
         server.put(ring, json!({"algorithm": ring, "copies": 2, "nodes": ["a", "b", "c", "d"]})).ok();
         server.patch(&at("/keys"), json!({"add": keys})).ok();
@@ -53,7 +53,7 @@ fn a_preview_refuses_what_the_write_would_and_flags_a_remap() {
     let server = Server::start();
     let new = server.post("r/preview", json!({"ring": {"nodes": ["a"]}})).ok();
     assert_eq!(new["transfers"], json!([{"from": null, "to": "a", "share": 1.0}]));
-    server.post("r/preview", json!({"add": ["a"]})).problem(404, "ring_not_found", "r");
+    server.post("r/preview", json!({"add": ["a"]})).problem(404, "ring_not_found", "no ring \"r\"");
 
     server.put("r", json!({"nodes": ["a", "b"]})).is(201);
     server.post("r/preview", json!({"add": [" c"]})).problem(422, "invalid_input", "space");

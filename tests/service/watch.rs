@@ -3,7 +3,7 @@ use crate::support::*;
 #[test]
 fn a_watch_starts_with_the_ring_and_follows_it_through_deletion() {
     let server = Server::start();
-    server.get("r/watch").problem(404, "ring_not_found", "r");
+    server.get("r/watch").problem(404, "ring_not_found", "no ring \"r\"");
     let created = server.put("r", json!({"nodes": [{"id": "a", "meta": {"note": "two\n\nlines"}}]}));
     let mut events = server.watch("r");
     let first = events.next().unwrap();
@@ -39,5 +39,5 @@ fn a_reader_that_stalls_skips_to_the_newest_and_slows_nobody() {
         server.put("r", json!({"copies": version + 1})).ok();
     }
     let ids = BufReader::new(stalled).lines().map(Result::unwrap).filter(|line| line.starts_with("id: "));
-    assert!(ids.take_while(|line| !line.starts_with("id: 61-")).count() < 10);
+    assert!(ids.take(10).any(|line| line.starts_with("id: 61-")));
 }

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use anyhow::{Context, bail};
 
-use crate::http::MAX_KEY_BYTES;
+use crate::wire::MAX_KEY_BYTES;
 
 /// Escaped as JSON, this much still fits a request.
 const BUFFER_BYTES: usize = 512 << 10;

@@ -9,6 +9,7 @@ pub mod nodes;
 mod output;
 mod ring_file;
 pub mod rings;
+mod settings;
 pub mod watch;
 
 pub use connection::{Client, ClientOptions, Refusal};

@@ -11,7 +11,7 @@ use super::change::DryRun;
 use super::connection::json_of;
 use super::output::{items, percent, plain, table};
 use super::{Client, Refusal};
-use crate::ring::{Algorithm, HashName};
+use crate::ring::Algorithm;
 
 #[derive(Subcommand)]
 pub enum RingCommand {
@@ -61,26 +61,17 @@ pub struct Definition {
     #[arg(value_name = "NODE", value_parser = super::nodes::new_id)]
     nodes: Vec<String>,
     /// How keys are placed [default: ketama]
-    #[arg(long, ignore_case = true, value_parser = PossibleValuesParser::new(Algorithm::ALL.map(Algorithm::name)))]
+    #[arg(long, ignore_case = true, value_parser = PossibleValuesParser::new(Algorithm::names()))]
     algorithm: Option<String>,
     /// How many nodes hold a key [default: 1]
     #[arg(long, value_name = "N")]
     copies: Option<u32>,
-    /// Points for a node of weight 1
-    #[arg(long, value_name = "N")]
-    points: Option<u32>,
-    /// For flexihash and twemproxy
-    #[arg(long, ignore_case = true, value_parser = PossibleValuesParser::new(HashName::ALL.map(HashName::name)))]
-    hash: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    settings: super::settings::SettingFlags,
     /// Two characters, such as {}, that enclose the part of a key to hash
     #[arg(long, value_name = "TAG")]
     hash_tag: Option<String>,
-    /// For dubbo: its hash.arguments, such as 0,1
-    #[arg(long, value_name = "INDEXES", value_delimiter = ',', allow_hyphen_values = true)]
-    arguments: Option<Vec<i32>>,
-    /// For balanced: how many slots
-    #[arg(long, value_name = "N")]
-    slots: Option<u32>,
 }
 
 pub fn run(client: &Client, command: &RingCommand) -> anyhow::Result<()> {

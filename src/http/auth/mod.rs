@@ -13,6 +13,27 @@ pub use web_guard::WebGuard;
 use super::App;
 use super::problem::{Code, Problem, Result};
 
+/// The least role that may call a route.
+pub trait Needs: Send + Sync {
+    const ROLE: Role;
+}
+
+pub struct Reader;
+pub struct Member;
+pub struct Writer;
+
+impl Needs for Reader {
+    const ROLE: Role = Role::Read;
+}
+
+impl Needs for Member {
+    const ROLE: Role = Role::Member;
+}
+
+impl Needs for Writer {
+    const ROLE: Role = Role::Write;
+}
+
 impl App {
     /// Lets a request in, and returns its token if its path needs one.
     #[inline]
@@ -34,7 +55,7 @@ impl App {
             Some((scheme, secret)) if scheme.eq_ignore_ascii_case(b"Bearer ") => {
                 tokens.identify(secret.trim_ascii()).map(Some).ok_or_else(|| unauthorized("the token is not valid"))
             }
-            _ => Err(unauthorized("a token is needed; send the header Authorization: Bearer TOKEN")),
+            _ => Err(unauthorized("a token is needed").advise("send the header Authorization: Bearer TOKEN")),
         }
     }
 }

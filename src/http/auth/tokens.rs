@@ -7,11 +7,12 @@ use foldhash::HashMap;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
-use wildmatch::WildMatch;
 
+use crate::catalog::Selection;
 use crate::http::problem::{Code, Problem, Result};
 use crate::registry::Author;
-use crate::ring::{Quoted, Scope, check_ring_name};
+use crate::ring::Quoted;
+use crate::rules::{Scope, check_ring_name};
 
 /// Each role may do all that the one before it may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,13 +64,13 @@ pub struct Token {
     name: Arc<str>,
     role: Role,
     /// `None` for every ring.
-    rings: Option<Vec<WildMatch>>,
+    rings: Option<Selection>,
     fingerprint: Fingerprint,
 }
 
 impl Token {
     pub fn sees(&self, ring: &str) -> bool {
-        self.rings.as_ref().is_none_or(|patterns| patterns.iter().any(|pattern| pattern.matches(ring)))
+        self.rings.as_ref().is_none_or(|rings| rings.contains(ring))
     }
 
     /// The answer is the same whether or not the ring exists.
@@ -175,15 +176,10 @@ impl Tokens {
                 "its rings must list ring names, in which * stands for any text, such as [\"cache-*\"] or [\"*\"]",
             );
         }
-        self.add(
-            &entry.name,
-            &entry.token,
-            role,
-            Some(entry.rings.iter().map(|pattern| WildMatch::new(pattern)).collect()),
-        )
+        self.add(&entry.name, &entry.token, role, Some(Selection::new(&entry.rings)))
     }
 
-    fn add(&mut self, name: &str, secret: &str, role: Role, rings: Option<Vec<WildMatch>>) -> Result<(), &'static str> {
+    fn add(&mut self, name: &str, secret: &str, role: Role, rings: Option<Selection>) -> Result<(), &'static str> {
         // A secret read from a file often ends in a newline, which no header could carry.
         let secret = secret.trim();
         if secret.is_empty() {

@@ -8,6 +8,7 @@ use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use bytes::Bytes;
+use include_dir::{Dir, include_dir};
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
 use crate::http::{App, answer, openapi};
@@ -15,52 +16,7 @@ use crate::http::{App, answer, openapi};
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
-const HTML: &str = "text/html; charset=utf-8";
-const CSS: &str = "text/css; charset=utf-8";
-const SCRIPT: &str = "text/javascript; charset=utf-8";
-const SVG: &str = "image/svg+xml";
-
-macro_rules! asset {
-    ($file:literal, $content_type:expr) => {
-        (concat!("/assets/", $file), $content_type, include_str!(concat!("../../dashboard/", $file)))
-    };
-}
-
-/// Each file's path, content type and text.
-const DASHBOARD: &[(&str, &str, &str)] = &[
-    ("/", HTML, include_str!("../../dashboard/index.html")),
-    asset!("icon.svg", SVG),
-    asset!("dialog.css", CSS),
-    asset!("page.css", CSS),
-    asset!("ring.css", CSS),
-    asset!("theme.css", CSS),
-    asset!("api.js", SCRIPT),
-    asset!("change-dialog.js", SCRIPT),
-    asset!("circle.js", SCRIPT),
-    asset!("create-ring.js", SCRIPT),
-    asset!("dialog.js", SCRIPT),
-    asset!("diff.js", SCRIPT),
-    asset!("dom.js", SCRIPT),
-    asset!("event-stream.js", SCRIPT),
-    asset!("format.js", SCRIPT),
-    asset!("geometry.js", SCRIPT),
-    asset!("history.js", SCRIPT),
-    asset!("key-finder.js", SCRIPT),
-    asset!("live-ring.js", SCRIPT),
-    asset!("main.js", SCRIPT),
-    asset!("node-actions.js", SCRIPT),
-    asset!("node-table.js", SCRIPT),
-    asset!("palette.js", SCRIPT),
-    asset!("points.js", SCRIPT),
-    asset!("ring-list.js", SCRIPT),
-    asset!("ring-view.js", SCRIPT),
-    asset!("route.js", SCRIPT),
-    asset!("sign-in.js", SCRIPT),
-    asset!("timing.js", SCRIPT),
-    asset!("token.js", SCRIPT),
-    asset!("welcome.js", SCRIPT),
-    asset!("widgets.js", SCRIPT),
-];
+static DASHBOARD: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/dashboard");
 
 pub fn pages() -> Router<Arc<App>> {
     static DOCUMENT: LazyLock<Bytes> = LazyLock::new(|| openapi::document().to_string().into());
@@ -69,14 +25,24 @@ pub fn pages() -> Router<Arc<App>> {
     let router = Router::from(SwaggerUi::new("/docs").config(swagger))
         .route_layer(map_response(missing_file_as_problem))
         .route("/openapi.json", get(async || answer::json(DOCUMENT.clone())));
-    DASHBOARD.iter().fold(router, |router, &(path, content_type, text)| {
-        router.route(
-            path,
-            get(async move || {
-                ([(header::CONTENT_TYPE, content_type), (header::CONTENT_SECURITY_POLICY, POLICY)], text)
-            }),
-        )
+    DASHBOARD.files().fold(router, |router, file| {
+        let name = file.path().to_string_lossy();
+        let Some(content_type) = content_type_of(&name) else { return router };
+        let path = if name == "index.html" { "/".to_owned() } else { format!("/assets/{name}") };
+        let headers = [(header::CONTENT_TYPE, content_type), (header::CONTENT_SECURITY_POLICY, POLICY)];
+        router.route(&path, get(async move || (headers, file.contents())))
     })
+}
+
+/// `None` for the files that only the type checker reads.
+fn content_type_of(name: &str) -> Option<&'static str> {
+    match name.rsplit_once('.')?.1 {
+        "html" => Some("text/html; charset=utf-8"),
+        "css" => Some("text/css; charset=utf-8"),
+        "js" => Some("text/javascript; charset=utf-8"),
+        "svg" => Some("image/svg+xml"),
+        _ => None,
+    }
 }
 
 async fn missing_file_as_problem(uri: Uri, response: Response) -> Response {

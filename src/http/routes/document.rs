@@ -5,11 +5,13 @@ use std::sync::Arc;
 use axum::response::Response;
 use bytes::Bytes;
 
+use crate::catalog::Snapshot;
 use crate::http::budget::charged;
 use crate::http::memo::Memo;
 use crate::http::problem::Result;
-use crate::http::{App, answer, etag, wire};
-use crate::registry::Snapshot;
+use crate::http::{App, answer, etag};
+use crate::wire;
+use crate::workers::Cost;
 
 const EVENT_END: &[u8] = b"\n\n";
 
@@ -30,11 +32,11 @@ impl Document {
         let memo = Memo::of(snapshot)?;
         let render = || {
             let snapshot = snapshot.clone();
-            app.compute(snapshot.ring.definition().nodes.len() > 2000, move |_| {
+            app.compute(Cost::writing(snapshot.definition().nodes.len()), move |_| {
                 let mut event = format!("event: ring\nid: {}\ndata: ", etag::tag(snapshot.head)).into_bytes();
                 let json_start = event.len();
                 // The limits on a ring already bound this.
-                answer::append(&mut event, &wire::Ring::new(&snapshot), usize::MAX)?;
+                answer::append(&mut event, &wire::Ring::from(&*snapshot), usize::MAX)?;
                 event.extend(EVENT_END);
                 Ok((Bytes::from(event.into_boxed_slice()), json_start))
             })

@@ -1,40 +1,17 @@
 use axum::response::Response;
-use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use serde::Deserialize;
+use utoipa::IntoParams;
 
 use super::cursor::{Cursor, page_limit};
 use super::document::{Document, WhenBusy};
 use super::{GONE, IfMatch, NOT_AS_EXPECTED, NOT_FOUND};
-use crate::http::body;
-use crate::http::call::{Call, Reader, Writer};
+use crate::http::auth::{Reader, Writer};
+use crate::http::call::Call;
+use crate::http::etag;
 use crate::http::problem::Result;
-use crate::http::wire::Ring;
 use crate::registry::Operation;
-
-/// The versions of a ring that are still kept.
-#[derive(Serialize, ToSchema)]
-struct History {
-    /// Newest first.
-    versions: Vec<HistoryEntry>,
-    /// Send it as `after` for the next page. Null on the last.
-    #[schema(required)]
-    next: Option<String>,
-}
-
-/// How one version came about.
-#[derive(Serialize, ToSchema)]
-struct HistoryEntry {
-    #[schema(example = 7)]
-    version: u64,
-    /// When, on the database's clock.
-    #[schema(format = DateTime, example = "2027-01-02T09:30:00.123Z")]
-    at: String,
-    /// The token's name; `ringway` for an expiry or a revival, and `anonymous` on a server without tokens.
-    #[schema(example = "admin")]
-    by: String,
-    #[schema(example = "added cache-d")]
-    summary: String,
-}
+use crate::wire::{self, History, HistoryEntry, Ring, RollbackRequest};
+use crate::workers::Cost;
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -45,15 +22,6 @@ pub struct HistoryQuery {
     limit: Option<u64>,
     /// The `next` of the page before.
     after: Option<String>,
-}
-
-/// Where to roll back to.
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct RollbackRequest {
-    /// A version that is still kept.
-    #[schema(example = 1)]
-    version: u64,
 }
 
 /// List a ring's versions
@@ -69,8 +37,9 @@ pub async fn get_history(call: Call<Reader, HistoryQuery>) -> Result<Response> {
     let limit = page_limit(call.query.limit)?;
     let cursor = Cursor::<0>::decode(call.query.after.as_deref())?;
     let newest = cursor.and_then(|cursor| cursor.place.try_into().ok()).map_or(u64::MAX, u64::from_be_bytes);
-    let ring = call.app.registry.fresh(&call.ring).await?;
-    let mut entries = call.app.registry.history(&ring, newest.min(ring.head.version) + 1, limit + 1).await?;
+    let snapshot = call.app.fresh(&call.ring).await?;
+    let mut entries =
+        call.app.registry()?.past.history(&snapshot, newest.min(snapshot.head.version) + 1, limit + 1).await?;
 
     let beyond = entries.split_off(limit.min(entries.len()));
     let next = beyond.first().map(|entry| Cursor { heads: [], place: entry.version.to_be_bytes().into() }.encode());
@@ -80,7 +49,9 @@ pub async fn get_history(call: Call<Reader, HistoryQuery>) -> Result<Response> {
         by: entry.author,
         summary: entry.summary,
     });
-    call.app.compute(versions.len() > 500, |app| app.answer(&History { versions: versions.collect(), next })).await
+    call.app
+        .compute(Cost::writing(versions.len()), |app| app.answer(&History { versions: versions.collect(), next }))
+        .await
 }
 
 /// Roll back
@@ -96,8 +67,8 @@ pub async fn get_history(call: Call<Reader, HistoryQuery>) -> Result<Response> {
         (status = 404, description = NOT_FOUND), (status = 410, description = GONE), (status = 412, description = NOT_AS_EXPECTED),
     ),
 )]
-pub async fn rollback(mut call: Call<Writer>) -> Result<Response> {
-    let RollbackRequest { version } = call.parse(|_, text| body::parse(text)).await?;
-    let written = call.write(Operation::Rollback(version), call.condition()?).await?;
-    Document::answer(&call.app, &written.ring, WhenBusy::Overdraw).await
+pub async fn rollback(call: Call<Writer>) -> Result<Response> {
+    let RollbackRequest { version } = call.parse(|_, text| wire::parse(text)).await?;
+    let written = call.write(Operation::Rollback(version), etag::condition(&call.headers)?).await?;
+    Document::answer(&call.app, &written.snapshot, WhenBusy::Overdraw).await
 }

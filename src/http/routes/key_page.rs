@@ -6,10 +6,11 @@ use axum::response::Response;
 use serde::Serialize;
 
 use super::cursor::{Cursor, page_limit};
+use crate::catalog::Snapshot;
 use crate::http::problem::{Problem, Result};
 use crate::http::{App, answer};
-use crate::registry::Snapshot;
 use crate::ring::Ring;
+use crate::workers::Cost;
 
 /// The most keys read from the store at once.
 const CHUNK: usize = 8192;
@@ -48,42 +49,52 @@ impl Page {
         answer::append(&mut self.out, entry, 2 * self.most_bytes).map_err(Stop::Failed)
     }
 
-    /// Reads keys in growing chunks until the page is full, so that paging stays linear however few match.
+    /// Offers the tracked keys from the cursor on to `fill`, a chunk at a time, until it has filled the page.
     pub async fn scan<const N: usize>(
         mut self,
         app: &Arc<App>,
-        rings: [Arc<Snapshot>; N],
+        snapshots: [Arc<Snapshot>; N],
         cursor: Option<Cursor<N>>,
         fill: impl Fn([&Ring; N], &[String], &mut Page) -> Result<(), Stop> + Copy + Send + 'static,
     ) -> Result<Response> {
-        let (mut place, mut wanted) = (cursor.map(|cursor| cursor.place).unwrap_or_default(), self.limit + 1);
-        let mut charge = app.budget.charge(0)?;
-        let next = loop {
-            let asked = wanted.min(CHUNK);
-            let keys = app.registry.keys_from(&rings[0], &place, asked).await?;
+        let mut first = cursor.map(|cursor| cursor.place).unwrap_or_default();
+        let (mut charge, mut offered) = (app.budget.charge(0)?, 0);
+        let first_of_next_page = loop {
+            let chunk_size = self.chunk_size(offered);
+            let keys = app.registry()?.keys.from(&snapshots[0], &first, chunk_size).await?;
             charge.raise_to(self.out.capacity() + keys.iter().map(String::len).sum::<usize>())?;
-            let more = keys.last().filter(|_| keys.len() == asked).cloned();
-            let (rings, filled) = (rings.clone(), self.count);
-            let is_long = rings.iter().any(|ring| keys.len() * ring.ring.holders().length() > 2048);
-            let work = move |_: &App| {
-                let outcome = fill(rings.each_ref().map(|ring| &ring.ring), &keys, &mut self);
-                Ok((self, outcome))
+            offered += keys.len();
+            // The least key above the last, unless a short chunk shows that there is none.
+            let after_chunk = keys.last().filter(|_| keys.len() == chunk_size).map(|last| format!("{last}\0"));
+
+            let (ring, snapshots) = (&snapshots[0].ring, snapshots.clone());
+            let cost = Cost::lookups(ring, N * keys.len(), ring.holders().length()) + Cost::writing(keys.len());
+            let fill_page = move |_: &App| {
+                let filled = fill(snapshots.each_ref().map(|snapshot| &snapshot.ring), &keys, &mut self);
+                Ok((self, filled))
             };
-            let outcome;
-            (self, outcome) = app.compute(is_long, work).await?;
-            match (outcome, more) {
+            let (page, filled) = app.compute(cost, fill_page).await?;
+            self = page;
+            match (filled, after_chunk) {
                 (Err(Stop::Failed(problem)), _) => return Err(problem),
                 (Err(Stop::Before(key)), _) => break Some(key),
                 (Ok(()), None) => break None,
-                (Ok(()), Some(last)) => place = (last + "\0").into(),
+                (Ok(()), Some(key)) => first = key.into(),
             }
-            // As many as should fill the page, going by how many of the last ones matched.
-            wanted = (self.limit + 1 - self.count) * asked / (self.count - filled).max(1) + 16;
         };
-        let next = next.map(|key| Cursor { heads: rings.each_ref().map(|ring| ring.head), place: key.into() }.encode());
-        let end = format!("],\"next\":{},\"version\":{}}}", serde_json::Value::from(next), rings[N - 1].head.version);
-        self.out.extend(end.bytes());
         drop(charge);
+        let heads = snapshots.each_ref().map(|snapshot| snapshot.head);
+        let next = first_of_next_page.map(|key| Cursor { heads, place: key.into() }.encode());
+        let end = format!("],\"next\":{},\"version\":{}}}", serde_json::Value::from(next), heads[N - 1].version);
+        self.out.extend(end.bytes());
         app.answer_with(self.out)
+    }
+
+    /// How many keys should fill the page and start the next, going by how many of those offered
+    /// so far were taken. Paging then stays linear however few match.
+    fn chunk_size(&self, offered: usize) -> usize {
+        let missing = self.limit + 1 - self.count;
+        let expected = if offered == 0 { missing } else { missing * offered / self.count.max(1) + 16 };
+        expected.min(CHUNK)
     }
 }

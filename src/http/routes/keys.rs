@@ -6,87 +6,34 @@ use axum::Json;
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::IntoParams;
 
 use super::cursor::Cursor;
 use super::key_page::Page;
 use super::{GONE, IfMatch, NOT_AS_EXPECTED, NOT_FOUND};
-use crate::http::body;
-use crate::http::call::{Call, Reader, Writer};
+use crate::catalog::Snapshot;
+use crate::http::auth::{Reader, Writer};
+use crate::http::batch::{Ids, Keys};
+use crate::http::call::Call;
+use crate::http::etag;
 use crate::http::problem::{Code, Problem, Result};
-use crate::http::wire::{Ids, Keys};
-use crate::registry::Snapshot;
-use crate::ring::{self, NodeIndex, Quoted, Ring};
-use crate::store::Head;
+use crate::ring::{Head, NodeIndex, Quoted, Ring};
+use crate::rules;
+use crate::wire::{self, KeyChanges, KeyPage, KeysChanged, MovePage};
 
-/// Keys to remember and to forget.
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct KeyChanges<'a> {
-    /// Up to 100,000 keys together with `remove`. A repeated key counts once.
-    #[serde(borrow)]
-    #[schema(value_type = Option<Vec<String>>, example = json!(["user:42", "user:43"]))]
-    add: Option<&'a RawValue>,
-    #[serde(borrow)]
-    #[schema(value_type = Option<Vec<String>>, example = json!([]))]
-    remove: Option<&'a RawValue>,
-}
-
-/// How many keys a change affected.
-#[derive(Serialize, ToSchema)]
-pub struct KeysChanged {
-    /// How many were new.
-    added: u64,
-    /// How many were there to remove.
-    removed: u64,
-    /// How many the ring now tracks.
-    total: u64,
-}
-
-/// A tracked key and the `copies` nodes that hold it.
-#[derive(Serialize, ToSchema)]
+/// A [`crate::wire::TrackedKey`] that borrows its text.
+#[derive(Serialize)]
 struct TrackedKey<'a> {
-    #[schema(example = "user:42")]
     key: &'a str,
-    #[schema(value_type = Vec<String>, example = json!(["cache-a"]))]
     nodes: Ids<'a>,
 }
 
-/// A key whose list of holders differs, if only in its order.
-#[derive(Serialize, ToSchema)]
+/// A [`crate::wire::Move`] that borrows its text.
+#[derive(Serialize)]
 pub struct Move<'a> {
-    #[schema(example = "user:42")]
     key: &'a str,
-    /// All its holders before.
-    #[schema(value_type = Vec<String>, example = json!(["cache-a"]))]
     from: Ids<'a>,
-    /// All its holders after.
-    #[schema(value_type = Vec<String>, example = json!(["cache-d"]))]
     to: Ids<'a>,
-}
-
-/// A page of tracked keys, in byte order.
-#[derive(ToSchema)]
-#[expect(dead_code, reason = "documents an answer that is written as the keys are read")]
-struct KeyPage<'a> {
-    keys: Vec<TrackedKey<'a>>,
-    /// Send it as `after` for the next page. Null on the last.
-    #[schema(required)]
-    next: Option<String>,
-    /// The version that the holders come from.
-    version: u64,
-}
-
-/// A page of tracked keys that move, in byte order.
-#[derive(ToSchema)]
-#[expect(dead_code, reason = "documents an answer that is written as the keys are read")]
-struct MovePage<'a> {
-    moves: Vec<Move<'a>>,
-    /// Send it as `after` for the next page. Null on the last.
-    #[schema(required)]
-    next: Option<String>,
-    /// The version that the keys move to.
-    version: u64,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -129,15 +76,14 @@ pub struct MovesQuery {
     request_body(content = KeyChanges, example = json!({"add": ["user:42", "user:43"]})),
     responses((status = 200, description = "The counts.", body = KeysChanged), (status = 412, description = NOT_AS_EXPECTED)),
 )]
-pub async fn change_keys(mut call: Call<Writer>) -> Result<Json<KeysChanged>> {
-    let (add, remove) =
-        call.parse(|app, text| body::parse::<KeyChanges>(text)?.into_sorted(app.limits.batch_keys)).await?;
-    call.charge_more(size_of_val(&*add) + size_of_val(&*remove))?;
-    let ring = call.app.registry.fresh(&call.ring).await?;
-    call.condition()?.check(Some(ring.head))?;
-    let (registry, author) = (call.app.registry.clone(), call.token.author());
+pub async fn change_keys(call: Call<Writer>) -> Result<Json<KeysChanged>> {
+    let (add, remove) = call.parse(|app, text| sorted_keys(wire::parse(text)?, app.limits.batch_keys)).await?;
+    call.account.charge(size_of_val(&*add) + size_of_val(&*remove))?;
+    let snapshot = call.app.fresh(&call.ring).await?;
+    etag::condition(&call.headers)?.check(Some(snapshot.head))?;
+    let (registry, author) = (call.app.registry()?.clone(), call.token.author());
     let [added, removed, total] =
-        call.run_to_the_end(async move { registry.change_keys(&ring, &author, &add, &remove).await }).await??;
+        call.run_to_the_end(async move { registry.keys.change(&snapshot, &author, &add, &remove).await }).await??;
     Ok(Json(KeysChanged { added, removed, total }))
 }
 
@@ -155,23 +101,23 @@ pub async fn change_keys(mut call: Call<Writer>) -> Result<Json<KeysChanged>> {
 pub async fn list_keys(call: Call<Reader, KeysQuery>) -> Result<Response> {
     let query = &call.query;
     let (page, cursor) = (Page::new(&call.app, "keys", query.limit)?, Cursor::<1>::decode(query.after.as_deref())?);
-    let current = call.app.registry.fresh(&call.ring).await?;
-    let ring = pinned(&call, current, query.version, cursor.as_ref().map(|cursor| cursor.heads[0])).await?;
+    let current = call.app.fresh(&call.ring).await?;
+    let snapshot = pinned(&call, current, query.version, cursor.as_ref().map(|cursor| cursor.heads[0])).await?;
     let index_of = |id: &str| {
-        ring.ring.definition().nodes.get_index_of(id).ok_or_else(|| ring::Error::NodeNotFound(id.to_owned()))
+        snapshot.definition().nodes.get_index_of(id).ok_or_else(|| rules::Error::NodeNotFound(id.to_owned()))
     };
     let wanted = query.node.as_deref().map(index_of).transpose()?.map(|index| index as NodeIndex);
 
     let fill = move |[ring]: [&Ring; 1], keys: &[String], page: &mut Page| {
         let mut holders = ring.holders();
-        keys.iter().zip(ring.positions(keys)).try_for_each(|(key, position)| match holders.list(position) {
+        keys.iter().zip(ring.places(keys)).try_for_each(|(key, place)| match holders.list(place) {
             nodes if wanted.is_none_or(|node| nodes.contains(&node)) => {
                 page.push(key, &TrackedKey { key, nodes: Ids(ring, nodes) })
             }
             _ => Ok(()),
         })
     };
-    page.scan(&call.app, [ring], cursor, fill).await
+    page.scan(&call.app, [snapshot], cursor, fill).await
 }
 
 /// List the keys that move
@@ -191,7 +137,7 @@ pub async fn list_moves(call: Call<Reader, MovesQuery>) -> Result<Response> {
     if query.from.is_none() && cursor.is_none() {
         return Err(Problem::invalid("query: `from` is missing; give the version that the keys move from"));
     }
-    let current = call.app.registry.fresh(&call.ring).await?;
+    let current = call.app.fresh(&call.ring).await?;
     let before = pinned(&call, current.clone(), query.from, cursor.as_ref().map(|cursor| cursor.heads[0])).await?;
     let after = pinned(&call, current, query.to, cursor.as_ref().map(|cursor| cursor.heads[1])).await?;
     let fill = |[before, after]: [&Ring; 2], keys: &[String], page: &mut Page| {
@@ -207,7 +153,7 @@ pub fn for_each_move<E>(
     mut take: impl FnMut(Move) -> Result<(), E>,
 ) -> Result<(), E> {
     let (mut old, mut new) = (before.holders(), after.holders());
-    for ((key, was), is) in keys.iter().zip(before.positions(keys)).zip(after.positions(keys)) {
+    for ((key, was), is) in keys.iter().zip(before.places(keys)).zip(after.places(keys)) {
         let moved = Move { key, from: Ids(before, old.list(was)), to: Ids(after, new.list(is)) };
         if moved.from != moved.to {
             take(moved)?;
@@ -223,36 +169,33 @@ async fn pinned<Q>(
     asked: Option<u64>,
     pin: Option<Head>,
 ) -> Result<Arc<Snapshot>> {
-    let Some(pin) = pin else { return call.rewound(current, asked).await };
+    let Some(pin) = pin else { return call.charged_as_of(current, asked).await };
     if let Some(asked) = asked.filter(|&asked| asked != pin.version) {
         return Err(Problem::invalid(format!("query: the cursor is for version {}, not {asked}", pin.version)));
     }
-    match call.rewound(current, Some(pin.version)).await {
-        Ok(ring) if ring.head == pin => Ok(ring),
-        Err(problem) if problem.code() != Code::VersionNotFound => Err(problem),
+    match call.charged_as_of(current, Some(pin.version)).await {
+        Ok(snapshot) if snapshot.head == pin => Ok(snapshot),
+        Err(problem) if problem.code != Code::VersionNotFound => Err(problem),
         _ => {
             Err(Problem::new(Code::VersionGone, "the cursor's version is not one of this ring's any more; start again"))
         }
     }
 }
 
-impl KeyChanges<'_> {
-    fn into_sorted(self, limit: usize) -> Result<(Vec<String>, Vec<String>)> {
-        let sorted = |field, list| {
-            let mut keys = Keys::parse(field, list, limit)?;
-            keys.0.sort_unstable();
-            keys.0.dedup();
-            Ok::<_, Problem>(keys.into_strings())
-        };
-        let (add, remove) = (sorted("add", self.add)?, sorted("remove", self.remove)?);
-        if add.len() + remove.len() > limit {
-            return Err(Problem::over_limit(format!(
-                "add and remove have more than the limit of {limit} keys together"
-            )));
-        }
-        match remove.iter().find(|key| add.binary_search(key).is_ok()) {
-            Some(key) => Err(Problem::invalid(format!("key {} is in both add and remove; keep one", Quoted(key)))),
-            None => Ok((add, remove)),
-        }
+/// The keys to add and to remove, each once and in byte order.
+fn sorted_keys(changes: KeyChanges, limit: usize) -> Result<(Vec<String>, Vec<String>)> {
+    let sorted = |field, list: Option<&RawValue>| {
+        let mut keys = Keys::parse(field, list, limit)?;
+        keys.0.sort_unstable();
+        keys.0.dedup();
+        Ok::<_, Problem>(keys.into_strings())
+    };
+    let (add, remove) = (sorted("add", changes.add.as_deref())?, sorted("remove", changes.remove.as_deref())?);
+    if add.len() + remove.len() > limit {
+        return Err(Problem::over_limit(format!("add and remove have more than the limit of {limit} keys together")));
+    }
+    match remove.iter().find(|key| add.binary_search(key).is_ok()) {
+        Some(key) => Err(Problem::invalid(format!("key {} is in both add and remove; keep one", Quoted(key)))),
+        None => Ok((add, remove)),
     }
 }

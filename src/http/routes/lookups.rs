@@ -2,26 +2,26 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
 
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode};
 use axum::response::{IntoResponse, Response};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use tokio::time::Instant;
 use utoipa::ToSchema;
 
 use super::{GONE, NO_NODES, NOT_FOUND};
-use crate::http::call::{Call, Reader};
+use crate::catalog::{JsonStrings, Snapshot};
+use crate::http::auth::Reader;
+use crate::http::call::Call;
 use crate::http::problem::{Code, Problem, Result};
 use crate::http::query::{self, RawBytes};
-use crate::http::wire::Node;
-use crate::http::{App, MAX_KEY_BYTES, answer};
-use crate::registry::{JsonStrings, Snapshot};
+use crate::http::{App, answer};
 use crate::ring::{NodeIndex, Quoted};
+use crate::wire::{Lookup, LookupDetails, LookupList, MAX_KEY_BYTES};
+use crate::workers::Cost;
 
 /// The ends of the paths that [`answer_at_once`] takes.
 pub const DIRECT_ROUTES: [&str; 3] = ["/lookup", "/lookup-list", "/route"];
-/// A longer list is made on a worker.
-const SHORT_LIST: usize = 128;
 
 const KEY_HEADER: HeaderName = HeaderName::from_static("ringway-key");
 
@@ -35,10 +35,10 @@ pub enum NodeField {
 }
 
 impl NodeField {
-    pub fn strings(self, ring: &Snapshot) -> &JsonStrings {
+    pub fn strings(self, snapshot: &Snapshot) -> &JsonStrings {
         match self {
-            NodeField::Id => ring.ids(),
-            NodeField::Address => ring.addresses(),
+            NodeField::Id => snapshot.ids(),
+            NodeField::Address => snapshot.addresses(),
         }
     }
 }
@@ -83,43 +83,6 @@ lookup_query!(ListQuery {
     detail: Option<bool>,
 });
 
-/// The owner of a key.
-#[derive(ToSchema)]
-#[expect(dead_code, reason = "documents an answer that is written directly")]
-struct Lookup<'a> {
-    #[schema(example = "cache-a")]
-    node: String,
-    #[schema(example = 7)]
-    version: u64,
-    details: Option<LookupDetails<'a>>,
-}
-
-/// The nodes for a key.
-#[derive(ToSchema)]
-#[expect(dead_code, reason = "documents an answer that is written directly")]
-struct LookupList<'a> {
-    /// Distinct nodes, the owner first.
-    #[schema(example = json!(["cache-a", "cache-c"]))]
-    nodes: Vec<String>,
-    #[schema(example = 7)]
-    version: u64,
-    details: Option<LookupDetails<'a>>,
-}
-
-/// How a lookup came to its answer. Present with `detail=true`.
-#[derive(Serialize, ToSchema)]
-struct LookupDetails<'a> {
-    /// The key as received, with U+FFFD for any bytes that are not UTF-8.
-    #[schema(example = "user:42")]
-    key: &'a str,
-    /// Its exact bytes.
-    #[schema(example = "757365723a3432")]
-    key_hex: String,
-    /// Where it falls on the circle.
-    position: u32,
-    nodes: Vec<Node<'a>>,
-}
-
 /// Find the owner of a key
 ///
 /// The answer is bit for bit the one that the ring's algorithm gives elsewhere.
@@ -132,8 +95,8 @@ struct LookupDetails<'a> {
     ),
 )]
 pub async fn lookup(call: Call<Reader, LookupQuery>) -> Result<Response> {
-    let ring = ring_for(&call, call.query.version, call.query.min_version).await?;
-    call.query.answer(&call.app, &ring)
+    let snapshot = snapshot_for(&call, call.query.version, call.query.min_version).await?;
+    call.query.answer(&call.app, &snapshot)
 }
 
 /// List the nodes for a key
@@ -149,9 +112,9 @@ pub async fn lookup(call: Call<Reader, LookupQuery>) -> Result<Response> {
     ),
 )]
 pub async fn lookup_list(call: Call<Reader, ListQuery>) -> Result<Response> {
-    let ring = ring_for(&call, call.query.version, call.query.min_version).await?;
+    let snapshot = snapshot_for(&call, call.query.version, call.query.min_version).await?;
     let Call { app, query, .. } = call;
-    app.compute(query.is_long(&ring), move |app| query.answer(app, &ring)).await
+    app.compute(query.cost(&snapshot), move |app| query.answer(app, &snapshot)).await
 }
 
 /// Route a proxied request
@@ -170,7 +133,7 @@ pub async fn lookup_list(call: Call<Reader, ListQuery>) -> Result<Response> {
     ),
 )]
 pub async fn route(call: Call<Reader>) -> Result<Response> {
-    call.app.registry.read(&call.ring, |ring| answer_in_headers(ring, &call.headers))?
+    call.app.catalog.read(&call.ring, |snapshot| answer_in_headers(snapshot, &call.headers))?
 }
 
 /// The routes above, for the common case in which nothing is wrong and nothing needs waiting for.
@@ -187,87 +150,95 @@ pub fn answer_at_once<B>(app: &App, request: &Request<B>) -> Option<Response> {
     app.admit(&app.tokens.load(), request).ok()?.filter(|token| token.sees(&name))?;
 
     let query = request.uri().query();
-    let answer = |ring: &Arc<Snapshot>| {
+    let answer = |snapshot: &Arc<Snapshot>| {
         let is_ready = |version: Option<u64>, min_version: Option<u64>| {
-            version.is_none_or(|version| version == ring.head.version) && min_version <= Some(ring.head.version)
+            version.is_none_or(|version| version == snapshot.head.version) && min_version <= Some(snapshot.head.version)
         };
         match last {
             "/lookup" => {
                 let query: LookupQuery = query::parse(query).ok()?;
-                is_ready(query.version, query.min_version).then(|| query.answer(app, ring))
+                is_ready(query.version, query.min_version).then(|| query.answer(app, snapshot))
             }
             "/lookup-list" => {
                 let query: ListQuery = query::parse(query).ok()?;
-                (is_ready(query.version, query.min_version) && !query.is_long(ring)).then(|| query.answer(app, ring))
+                (is_ready(query.version, query.min_version) && !query.cost(snapshot).is_long())
+                    .then(|| query.answer(app, snapshot))
             }
-            _ => query.is_none().then(|| answer_in_headers(ring, request.headers())),
+            _ => query.is_none().then(|| answer_in_headers(snapshot, request.headers())),
         }
     };
-    let response = app.registry.read(&name, answer).ok()??.ok()?;
+    let response = app.catalog.read(&name, answer).ok()??.ok()?;
     app.metrics.direct_route(route).record(response.status(), started);
     Some(response)
 }
 
 impl LookupQuery {
     #[inline]
-    fn answer(&self, app: &App, ring: &Snapshot) -> Result<Response> {
+    fn answer(&self, app: &App, snapshot: &Snapshot) -> Result<Response> {
         let key = key_in(&self.key)?;
-        let owner = ring.ring.owner(key).ok_or_else(|| no_nodes(ring))?;
+        let owner = snapshot.ring.owner(key).ok_or_else(|| no_nodes(snapshot))?;
         let mut out = Vec::with_capacity(128);
         out.extend_from_slice(b"{\"node\":");
-        self.field.unwrap_or_default().strings(ring).append(&[owner], &mut out);
-        finish(app, ring, out, self.detail.unwrap_or_default().then_some((key, &[owner])))
+        self.field.unwrap_or_default().strings(snapshot).append(&[owner], &mut out);
+        finish(app, snapshot, out, self.detail.unwrap_or_default().then_some((key, &[owner])))
     }
 }
 
 impl ListQuery {
-    fn is_long(&self, ring: &Snapshot) -> bool {
-        list_length(ring, self.n).is_ok_and(|length| length > SHORT_LIST)
+    fn cost(&self, snapshot: &Snapshot) -> Cost {
+        // A long list passes many points for each node that it finds.
+        Cost::writing(list_length(snapshot, self.n).unwrap_or(0))
     }
 
     #[inline]
-    fn answer(&self, app: &App, ring: &Snapshot) -> Result<Response> {
+    fn answer(&self, app: &App, snapshot: &Snapshot) -> Result<Response> {
         let key = key_in(&self.key)?;
-        let mut lister = ring.ring.lister(list_length(ring, self.n)?);
-        let nodes = lister.list(ring.ring.position(key));
+        let mut lister = snapshot.ring.lister(list_length(snapshot, self.n)?);
+        let nodes = lister.list(snapshot.ring.place(key));
         let mut out = Vec::with_capacity(96 + nodes.len() * JsonStrings::STRIDE);
         out.extend_from_slice(b"{\"nodes\":");
-        append_list(&mut out, self.field.unwrap_or_default().strings(ring), nodes);
-        finish(app, ring, out, self.detail.unwrap_or_default().then_some((key, nodes)))
+        append_list(&mut out, self.field.unwrap_or_default().strings(snapshot), nodes);
+        finish(app, snapshot, out, self.detail.unwrap_or_default().then_some((key, nodes)))
     }
 }
 
 #[inline]
-fn finish(app: &App, ring: &Snapshot, mut out: Vec<u8>, details_of: Option<(&[u8], &[NodeIndex])>) -> Result<Response> {
+fn finish(
+    app: &App,
+    snapshot: &Snapshot,
+    mut out: Vec<u8>,
+    details_of: Option<(&[u8], &[NodeIndex])>,
+) -> Result<Response> {
     if let Some((key, nodes)) = details_of {
         let details = LookupDetails {
-            key: &String::from_utf8_lossy(key),
+            key: String::from_utf8_lossy(key).into_owned(),
             key_hex: hex::encode(key),
-            position: ring.ring.position(key),
-            nodes: nodes.iter().map(|&node| Node::new(ring.ring.node(node))).collect(),
+            position: snapshot.ring.position(key),
+            nodes: nodes.iter().map(|&node| snapshot.ring.node(node).into()).collect(),
         };
         out.extend_from_slice(b"\"details\":");
         answer::append(&mut out, &details, app.limits.answer_bytes)?;
         out.push(b',');
     }
-    close(app, ring, out, 1)
+    close(app, snapshot, out, 1)
 }
 
 /// Ends an answer for `keys` keys with the version it came from.
 #[inline]
-pub(super) fn close(app: &App, ring: &Snapshot, mut out: Vec<u8>, keys: usize) -> Result<Response> {
+pub(super) fn close(app: &App, snapshot: &Snapshot, mut out: Vec<u8>, keys: usize) -> Result<Response> {
     out.extend_from_slice(b"\"version\":");
-    out.extend_from_slice(itoa::Buffer::new().format(ring.head.version).as_bytes());
+    out.extend_from_slice(itoa::Buffer::new().format(snapshot.head.version).as_bytes());
     out.push(b'}');
-    app.answer_with(out).inspect(|_| _ = ring.lookups.fetch_add(keys as u64, Relaxed))
+    app.answer_with(out).inspect(|_| _ = snapshot.lookups.fetch_add(keys as u64, Relaxed))
 }
 
-fn answer_in_headers(ring: &Snapshot, headers: &HeaderMap) -> Result<Response> {
+fn answer_in_headers(snapshot: &Snapshot, headers: &HeaderMap) -> Result<Response> {
     let mut keys = headers.get_all(KEY_HEADER).iter();
     let (Some(key), None) = (keys.next(), keys.next()) else {
         return Err(Problem::invalid("send the key in exactly one Ringway-Key header"));
     };
-    let node = ring.ring.node(ring.ring.owner(within_limit(key.as_bytes())?).ok_or_else(|| no_nodes(ring))?);
+    let node =
+        snapshot.ring.node(snapshot.ring.owner(within_limit(key.as_bytes())?).ok_or_else(|| no_nodes(snapshot))?);
     // No id or address holds a control character, so each is a valid header.
     let value = |text: &str| {
         HeaderValue::from_bytes(text.as_bytes()).map_err(|error| Problem::new(Code::Internal, error.to_string()))
@@ -275,35 +246,31 @@ fn answer_in_headers(ring: &Snapshot, headers: &HeaderMap) -> Result<Response> {
     let headers = [
         (const { HeaderName::from_static("ringway-node") }, value(&node.id)?),
         (const { HeaderName::from_static("ringway-address") }, value(node.address())?),
-        (const { HeaderName::from_static("ringway-version") }, ring.head.version.into()),
+        (const { HeaderName::from_static("ringway-version") }, snapshot.head.version.into()),
     ];
-    ring.lookups.fetch_add(1, Relaxed);
+    snapshot.lookups.fetch_add(1, Relaxed);
     Ok((StatusCode::NO_CONTENT, headers).into_response())
 }
 
 /// The version of the ring that a lookup's options ask for.
-pub(super) async fn ring_for<Q>(
+pub(super) async fn snapshot_for<Q>(
     call: &Call<Reader, Q>,
     version: Option<u64>,
     min_version: Option<u64>,
 ) -> Result<Arc<Snapshot>> {
-    let registry = &call.app.registry;
-    let ring = match min_version {
-        Some(least) => registry.at_least(&call.ring, least).await?,
-        None => registry.get(&call.ring)?,
+    let current = match min_version {
+        Some(least) => call.app.at_least(&call.ring, least).await?,
+        None => call.app.catalog.get(&call.ring)?,
     };
-    match version {
-        // Not charged to the budget, so that reads from an old owner go on under load.
-        Some(version) => Ok(registry.at_version(ring, version).await?),
-        None => Ok(ring),
-    }
+    // Not charged to the budget, so that reads from an old owner go on under load.
+    call.app.as_of(current, version).await
 }
 
 /// How many nodes a list for `n` holds: at least one.
-pub(super) fn list_length(ring: &Snapshot, n: Option<u64>) -> Result<usize> {
-    match (n.unwrap_or(ring.ring.definition().copies.into()), ring.ring.answering_count()) {
+pub(super) fn list_length(snapshot: &Snapshot, n: Option<u64>) -> Result<usize> {
+    match (n.unwrap_or(snapshot.definition().copies.into()), snapshot.ring.answering_count()) {
         (0, _) => Err(Problem::invalid("n must be at least 1, not 0")),
-        (_, 0) => Err(no_nodes(ring)),
+        (_, 0) => Err(no_nodes(snapshot)),
         (n, most) => Ok(n.min(most as u64) as usize),
     }
 }
@@ -322,10 +289,10 @@ pub(super) fn end_list(out: &mut Vec<u8>) {
     out.extend_from_slice(b"],");
 }
 
-pub(super) fn no_nodes(ring: &Snapshot) -> Problem {
+pub(super) fn no_nodes(snapshot: &Snapshot) -> Problem {
     let detail = format!(
         "ring {} has no node that is up and weighs enough for a point; add one, or mark one up",
-        Quoted(&ring.name)
+        Quoted(&snapshot.name)
     );
     Problem::new(Code::NoNodes, detail)
 }

@@ -1,4 +1,4 @@
-//! One module for each resource, with its wire types, documentation and handlers.
+//! One module for each resource, with its documentation and handlers.
 
 mod batches;
 mod browser;
@@ -27,7 +27,6 @@ pub use browser::pages;
 
 use super::App;
 use super::problem::{Code, Problem};
-use crate::registry::Snapshot;
 use crate::ring::Quoted;
 
 /// Each route is registered together with its entry in the OpenAPI document.
@@ -98,8 +97,3 @@ const GONE: &str = "`version_gone`: that version is no longer kept.";
 const NO_NODES: &str = "`no_nodes`: the ring has no node that can answer.";
 const NOT_AS_EXPECTED: &str =
     "`precondition_failed`: `If-Match` or `If-None-Match` does not hold. Nothing was changed.";
-
-/// Whether going through a ring's nodes or points would hold up other requests on the thread.
-fn is_large(snapshot: &Snapshot) -> bool {
-    snapshot.ring.definition().nodes.len() > 200 || snapshot.ring.circle().owners().len() > 32_000
-}

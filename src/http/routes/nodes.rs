@@ -3,60 +3,18 @@ use std::sync::Arc;
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
-use super::{IfMatch, IfNoneMatch, NOT_AS_EXPECTED, NOT_FOUND, is_large};
-use crate::http::call::{Call, Member, Reader, Writer};
+use super::{IfMatch, IfNoneMatch, NOT_AS_EXPECTED, NOT_FOUND};
+use crate::catalog::Snapshot;
+use crate::http::auth::{Member, Reader, Writer};
+use crate::http::call::Call;
+use crate::http::etag;
 use crate::http::problem::Result;
-use crate::http::wire::{self, Capped, Node, NodeInput, Text};
-use crate::http::{body, etag};
-use crate::registry::{Operation, Snapshot, Written};
-use crate::ring::{self, Change, NodeSpec};
-
-/// A ring's nodes, in its order.
-#[derive(Serialize, ToSchema)]
-struct NodeList<'a> {
-    nodes: Vec<Node<'a>>,
-    #[schema(example = 7)]
-    version: u64,
-}
-
-/// Nodes to add and remove as one change.
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct NodeChanges {
-    /// Nodes to add or replace. A bare id adds a node, and changes no field of one that is present.
-    #[schema(value_type = Option<Vec<NodeInput>>)]
-    pub add: Option<wire::NodeList>,
-    /// Ids to remove.
-    #[schema(value_type = Option<Vec<String>>)]
-    pub remove: Option<Capped<Text>>,
-}
-
-impl NodeChanges {
-    pub fn into_change(self) -> Result<Change> {
-        Ok(Change::Nodes {
-            add: self.add.map(|nodes| nodes.into_specs("add")).transpose()?.unwrap_or_default(),
-            remove: self.remove.into_iter().flat_map(|ids| ids.0).map(|id| id.0).collect(),
-        })
-    }
-}
-
-/// What became of the nodes in a change.
-#[derive(Serialize, ToSchema)]
-struct NodesChanged<'a> {
-    /// The ids that are new to the ring.
-    #[schema(example = json!(["cache-d"]))]
-    added: Vec<&'a str>,
-    #[schema(example = json!(["cache-c"]))]
-    removed: Vec<&'a str>,
-    /// Ids to remove that the ring did not have.
-    #[schema(example = json!([]))]
-    missing: &'a [String],
-    #[schema(example = 8)]
-    version: u64,
-}
+use crate::registry::{Operation, Written};
+use crate::ring;
+use crate::rules::{self, Change, NodeSpec};
+use crate::wire::{self, Node, NodeChanges, NodeInput, NodeList, NodesChanged};
+use crate::workers::Cost;
 
 /// List a ring's nodes
 ///
@@ -66,11 +24,11 @@ struct NodesChanged<'a> {
     responses((status = 200, description = "The nodes.", body = NodeList, headers(("ETag" = String)))),
 )]
 pub async fn list_nodes(call: Call<Reader>) -> Result<Response> {
-    let ring = call.ring_at(None).await?;
+    let snapshot = call.snapshot(None).await?;
     call.app
-        .compute(is_large(&ring), move |app| {
-            let list = NodeList { nodes: Node::all(&ring.ring), version: ring.head.version };
-            Ok(etag::with_etag(app.answer(&list)?, ring.head))
+        .compute(Cost::writing(snapshot.definition().nodes.len()), move |app| {
+            let list = NodeList { nodes: Node::all(snapshot.definition()), version: snapshot.head.version };
+            Ok(etag::with_etag(app.answer(&list)?, snapshot.head))
         })
         .await
 }
@@ -87,15 +45,16 @@ pub async fn list_nodes(call: Call<Reader>) -> Result<Response> {
         (status = 412, description = NOT_AS_EXPECTED),
     ),
 )]
-pub async fn change_nodes(mut call: Call<Member>) -> Result<Response> {
-    fn ids(nodes: &[Arc<ring::Node>]) -> Vec<&str> {
-        nodes.iter().map(|node| &*node.id).collect()
+pub async fn change_nodes(call: Call<Member>) -> Result<Response> {
+    fn ids(nodes: &[Arc<ring::Node>]) -> Vec<String> {
+        nodes.iter().map(|node| node.id.to_string()).collect()
     }
-    let change = call.parse(|_, text| body::parse::<NodeChanges>(text)?.into_change()).await?;
-    let Written { ring, outcome, .. } = call.write(Operation::Change(change), call.condition()?).await?;
+    let change = call.parse(|_, text| wire::parse::<NodeChanges>(text)?.into_change()).await?;
+    let Written { snapshot, outcome, .. } =
+        call.write(Operation::Change(change), etag::condition(&call.headers)?).await?;
     let (added, removed) = (ids(&outcome.added), ids(&outcome.removed));
-    let changed = NodesChanged { added, removed, missing: &outcome.missing, version: ring.head.version };
-    Ok(etag::with_etag(call.app.answer_write(&changed)?, ring.head))
+    let changed = NodesChanged { added, removed, missing: outcome.missing, version: snapshot.head.version };
+    Ok(etag::with_etag(call.app.answer_write(&changed)?, snapshot.head))
 }
 
 /// Read a node
@@ -109,7 +68,7 @@ pub async fn change_nodes(mut call: Call<Member>) -> Result<Response> {
     ),
 )]
 pub async fn get_node(call: Call<Reader>) -> Result<Response> {
-    node_in(&*call.ring_at(None).await?, &call.node)
+    node_in(&*call.snapshot(None).await?, &call.id)
 }
 
 /// Add or replace a node
@@ -126,16 +85,15 @@ pub async fn get_node(call: Call<Reader>) -> Result<Response> {
         (status = 412, description = NOT_AS_EXPECTED),
     ),
 )]
-pub async fn put_node(mut call: Call<Member>) -> Result<Response> {
+pub async fn put_node(call: Call<Member>) -> Result<Response> {
     let create_only = etag::create_only(&call.headers)?;
     let input =
-        call.parse(|_, text| (!text.trim().is_empty()).then(|| body::parse::<NodeInput>(text)).transpose()).await?;
-    let node =
-        NodeSpec { id: call.node.clone(), fields: input.map(|input| input.into_fields_of(&call.node)).transpose()? };
+        call.parse(|_, text| (!text.trim().is_empty()).then(|| wire::parse::<NodeInput>(text)).transpose()).await?;
+    let node = NodeSpec { id: call.id.clone(), fields: input.map(|input| input.into_fields_of(&call.id)).transpose()? };
     let written =
         call.write(Operation::Change(Change::PutNode { node, create_only }), etag::if_match(&call.headers)).await?;
     let status = if written.outcome.added.is_empty() { StatusCode::OK } else { StatusCode::CREATED };
-    Ok((status, node_in(&written.ring, &call.node)?).into_response())
+    Ok((status, node_in(&written.snapshot, &call.id)?).into_response())
 }
 
 /// Change some of a node's fields
@@ -151,10 +109,10 @@ pub async fn put_node(mut call: Call<Member>) -> Result<Response> {
         (status = 412, description = NOT_AS_EXPECTED),
     ),
 )]
-pub async fn patch_node(mut call: Call<Writer>) -> Result<Response> {
-    let fields = call.parse(|_, text| body::parse::<NodeInput>(text)).await?.into_fields_of(&call.node)?;
-    let change = Change::PatchNode { id: call.node.clone(), fields };
-    node_in(&call.write(Operation::Change(change), call.condition()?).await?.ring, &call.node)
+pub async fn patch_node(call: Call<Writer>) -> Result<Response> {
+    let fields = call.parse(|_, text| wire::parse::<NodeInput>(text)).await?.into_fields_of(&call.id)?;
+    let change = Change::PatchNode { id: call.id.clone(), fields };
+    node_in(&call.write(Operation::Change(change), etag::condition(&call.headers)?).await?.snapshot, &call.id)
 }
 
 /// Remove a node
@@ -169,10 +127,10 @@ pub async fn patch_node(mut call: Call<Writer>) -> Result<Response> {
         (status = 412, description = NOT_AS_EXPECTED),
     ),
 )]
-pub async fn delete_node(mut call: Call<Member>) -> Result<Response> {
-    let change = Change::RemoveNode(call.node.clone());
-    let written = call.write(Operation::Change(change), call.condition()?).await?;
-    answer_node(written.outcome.removed.first(), &call.node, &written.ring)
+pub async fn delete_node(call: Call<Member>) -> Result<Response> {
+    let change = Change::RemoveNode(call.id.clone());
+    let written = call.write(Operation::Change(change), etag::condition(&call.headers)?).await?;
+    answer_node(written.outcome.removed.first(), &call.id, &written.snapshot)
 }
 
 /// Send a heartbeat
@@ -187,16 +145,16 @@ pub async fn delete_node(mut call: Call<Member>) -> Result<Response> {
     ),
 )]
 pub async fn heartbeat(call: Call<Member>) -> Result<StatusCode> {
-    call.app.registry.heartbeat(&call.ring, &call.node, call.token.author().scope).await?;
+    call.app.registry()?.heartbeats.beat(&call.ring, &call.id, call.token.author().scope).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-fn node_in(ring: &Snapshot, id: &str) -> Result<Response> {
-    answer_node(ring.ring.definition().nodes.get(id), id, ring)
+fn node_in(snapshot: &Snapshot, id: &str) -> Result<Response> {
+    answer_node(snapshot.definition().nodes.get(id), id, snapshot)
 }
 
-fn answer_node(node: Option<&Arc<ring::Node>>, id: &str, ring: &Snapshot) -> Result<Response> {
-    let mut node = Node::new(node.ok_or_else(|| ring::Error::NodeNotFound(id.to_owned()))?);
-    node.version = Some(ring.head.version);
-    Ok(etag::with_etag(Json(node).into_response(), ring.head))
+fn answer_node(node: Option<&Arc<ring::Node>>, id: &str, snapshot: &Snapshot) -> Result<Response> {
+    let node = node.ok_or_else(|| rules::Error::NodeNotFound(id.to_owned()))?;
+    let node = Node { version: Some(snapshot.head.version), ..Node::from(&**node) };
+    Ok(etag::with_etag(Json(node).into_response(), snapshot.head))
 }

@@ -3,12 +3,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{GONE, IfNoneMatch, NOT_FOUND, VersionQuery, is_large};
-use crate::http::call::{Call, Reader};
-use crate::http::problem::Result;
+use super::{GONE, IfNoneMatch, NOT_FOUND, VersionQuery};
+use crate::catalog::Snapshot;
+use crate::http::auth::Reader;
+use crate::http::call::Call;
+use crate::http::problem::{Problem, Result};
 use crate::http::{answer, etag};
-use crate::registry::Snapshot;
 use crate::ring::KeyHash;
+use crate::workers::Cost;
 
 /// A ring's circle, with all that a client needs to answer lookups by itself.
 #[derive(Serialize, ToSchema)]
@@ -63,22 +65,31 @@ struct PointOwner<'a> {
     ),
 )]
 pub async fn get_points(call: Call<Reader, VersionQuery>) -> Result<Response> {
-    let ring = call.ring_at(call.query.version).await?;
-    if let Some(response) = etag::not_modified(&call.headers, ring.head) {
+    let snapshot = call.snapshot(call.query.version).await?;
+    if let Some(response) = etag::not_modified(&call.headers, snapshot.head) {
         return Ok(response);
     }
-    call.app.compute(is_large(&ring), move |app| Ok(etag::with_etag(app.answer_with(export(&ring)?)?, ring.head))).await
+    call.app
+        .compute(Cost::surveying(&snapshot.ring), move |app| {
+            Ok(etag::with_etag(app.answer_with(export(&snapshot)?)?, snapshot.head))
+        })
+        .await
 }
 
 fn export(snapshot: &Snapshot) -> Result<Vec<u8>> {
-    let (definition, circle, key_hash) = (snapshot.ring.definition(), snapshot.ring.circle(), snapshot.ring.key_hash());
+    let (definition, key_hash) = (snapshot.definition(), snapshot.ring.key_hash());
+    let circle = snapshot.ring.layout().cycle().filter(|_| key_hash.bits() <= 32).ok_or_else(|| {
+        let algorithm = definition.placement.algorithm().name;
+        Problem::invalid(format!("a {algorithm} ring is not a circle of 32-bit points, so it has none to export"))
+    })?;
     let comparison = if circle.skips_exact_hit() { ">" } else { ">=" };
     let owners = definition.nodes.values().map(|node| PointOwner {
         id: &node.id,
         address: node.address(),
         zone: node.zone.as_deref(),
     });
-    let positions: Vec<[u8; 4]> = circle.positions().iter().map(|position| position.to_le_bytes()).collect();
+    let positions: Vec<[u8; 4]> =
+        circle.positions().into_iter().map(|position| (position as u32).to_le_bytes()).collect();
     let indexes: Vec<[u8; 2]> = circle.owners().iter().map(|owner| owner.to_le_bytes()).collect();
     let points = Points {
         version: snapshot.head.version,
@@ -98,20 +109,7 @@ fn export(snapshot: &Snapshot) -> Result<Vec<u8>> {
 }
 
 fn rule(key_hash: KeyHash, comparison: &str) -> String {
-    let position = match key_hash {
-        KeyHash::Md5 => "the first 4 bytes of its MD5 digest, little-endian",
-        KeyHash::Md5BigEndian => "the first 4 bytes of its MD5 digest, big-endian",
-        KeyHash::Crc32 => "its CRC-32, as in zlib",
-        KeyHash::Djbx33a => "the low 31 bits of h = 33h + c, from h = 0, over the lowercase hex text of its MD5 digest",
-        KeyHash::Djbx33aPhp64 => {
-            "the low 31 bits of h = (h << 5) + h + c, from h = 0, over the lowercase hex text of its MD5 digest, \
-             in the arithmetic of 64-bit PHP, where a sum that overflows becomes a double"
-        }
-        KeyHash::TwemproxyMd5 => "0 if it is empty, else the first 4 bytes of its MD5 digest, little-endian",
-        KeyHash::TwemproxyFnv => {
-            "0 if it is empty, else h = (h xor c) * 0x1B3 modulo 2^32, from h = 0x84222325, over its bytes sign-extended"
-        }
-    };
+    let position = key_hash.rule();
     format!(
         "With a hash_tag, if a key has text between its first open character and the next close character, use only that text. \
          A key's position is {position}. Find the first i with positions[i] {comparison} that position, or 0 if there is none: \

@@ -1,35 +1,18 @@
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use serde::Deserialize;
+use utoipa::IntoParams;
 
 use super::document::{Document, WhenBusy};
 use super::{GONE, IfMatch, IfNoneMatch, NOT_AS_EXPECTED, NOT_FOUND, VersionQuery};
-use crate::http::call::{Call, Reader, Writer};
+use crate::http::auth::{Reader, Writer};
+use crate::http::call::Call;
+use crate::http::etag;
 use crate::http::problem::{Problem, Result};
-use crate::http::wire::{Algorithm, Ring, RingInput};
-use crate::http::{body, etag};
 use crate::registry::{Condition, Operation};
-use crate::ring::Change;
-
-/// The rings that the caller may read, by name.
-#[derive(Serialize, ToSchema)]
-struct RingList<'a> {
-    rings: Vec<RingSummary<'a>>,
-}
-
-/// A ring without its nodes.
-#[derive(Serialize, ToSchema)]
-struct RingSummary<'a> {
-    #[schema(example = "cache")]
-    name: &'a str,
-    algorithm: Algorithm,
-    #[schema(example = 7)]
-    version: u64,
-    /// Counts nodes in every state.
-    #[schema(example = 3)]
-    node_count: u64,
-}
+use crate::rules::Change;
+use crate::wire::{self, Ring, RingInput, RingList, RingSummary};
+use crate::workers::Cost;
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -47,14 +30,11 @@ pub struct RemapQuery {
     responses((status = 200, description = "The rings.", body = RingList)),
 )]
 pub async fn list_rings(Call { app, token, .. }: Call<Reader>) -> Result<Response> {
-    app.compute(app.registry.ring_count() > 200, move |app| {
-        let rings = app.registry.list()?;
-        let summaries = rings.iter().filter(|ring| token.sees(&ring.name)).map(|ring| RingSummary {
-            name: &ring.name,
-            algorithm: Algorithm(ring.ring.definition().placement.algorithm),
-            version: ring.head.version,
-            node_count: ring.ring.definition().nodes.len() as u64,
-        });
+    app.compute(Cost::writing(app.catalog.totals().rings), move |app| {
+        let rings = app.catalog.list()?;
+        let visible = rings.iter().filter(|snapshot| token.sees(&snapshot.name));
+        let summaries =
+            visible.map(|snapshot| RingSummary::new(&snapshot.name, snapshot.head.version, snapshot.definition()));
         app.answer(&RingList { rings: summaries.collect() })
     })
     .await
@@ -74,10 +54,10 @@ pub async fn list_rings(Call { app, token, .. }: Call<Reader>) -> Result<Respons
     ),
 )]
 pub async fn get_ring(call: Call<Reader, VersionQuery>) -> Result<Response> {
-    let ring = call.ring_at(call.query.version).await?;
-    match etag::not_modified(&call.headers, ring.head) {
+    let snapshot = call.snapshot(call.query.version).await?;
+    match etag::not_modified(&call.headers, snapshot.head) {
         Some(response) => Ok(response),
-        None => Document::answer(&call.app, &ring, WhenBusy::Refuse).await,
+        None => Document::answer(&call.app, &snapshot, WhenBusy::Refuse).await,
     }
 }
 
@@ -97,18 +77,18 @@ pub async fn get_ring(call: Call<Reader, VersionQuery>) -> Result<Response> {
         (status = 412, description = NOT_AS_EXPECTED),
     ),
 )]
-pub async fn put_ring(mut call: Call<Writer, RemapQuery>) -> Result<Response> {
+pub async fn put_ring(call: Call<Writer, RemapQuery>) -> Result<Response> {
     let condition = match (etag::create_only(&call.headers)?, etag::if_match(&call.headers)) {
         (false, condition) => condition,
         (true, Condition::None) => Condition::Absent,
         (true, _) => return Err(Problem::invalid("If-Match and If-None-Match: * cannot both hold; send one")),
     };
     let name = call.ring.clone();
-    let spec = call.parse(move |_, text| body::parse::<RingInput>(text)?.into_spec_of(&name)).await?;
+    let spec = call.parse(move |_, text| wire::parse::<RingInput>(text)?.into_spec_of(&name)).await?;
     let change = Change::Define { spec, remap: call.query.remap == Some(true) };
     let written = call.write(Operation::Change(change), condition).await?;
     let status = if written.created { StatusCode::CREATED } else { StatusCode::OK };
-    Ok((status, Document::answer(&call.app, &written.ring, WhenBusy::Overdraw).await?).into_response())
+    Ok((status, Document::answer(&call.app, &written.snapshot, WhenBusy::Overdraw).await?).into_response())
 }
 
 /// Delete a ring
@@ -119,7 +99,7 @@ pub async fn put_ring(mut call: Call<Writer, RemapQuery>) -> Result<Response> {
     params(IfMatch),
     responses((status = 204, description = "Deleted."), (status = 412, description = NOT_AS_EXPECTED)),
 )]
-pub async fn delete_ring(mut call: Call<Writer>) -> Result<StatusCode> {
-    call.write(Operation::Delete, call.condition()?).await?;
+pub async fn delete_ring(call: Call<Writer>) -> Result<StatusCode> {
+    call.write(Operation::Delete, etag::condition(&call.headers)?).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -4,14 +4,18 @@ use axum::extract::State;
 use axum::http::{HeaderValue, header};
 use axum::response::Response;
 
-use crate::http::call::{Call, Reader};
+use crate::catalog;
+use crate::http::auth::Reader;
+use crate::http::call::Call;
 use crate::http::problem::{Code, Problem, Result};
 use crate::http::{App, metrics};
-use crate::registry;
+use crate::workers::Cost;
+
+const SERIES_PER_RING: usize = 8;
 
 impl App {
     pub(in crate::http) fn is_ready(&self) -> bool {
-        self.registry.is_loaded() && !self.stopping.is_cancelled()
+        self.catalog.is_loaded() && !self.stopping.is_cancelled()
     }
 }
 
@@ -38,10 +42,10 @@ pub async fn health() -> &'static str {
     ),
 )]
 pub async fn readiness(State(app): State<Arc<App>>) -> Result<&'static str> {
-    match (app.is_ready(), app.registry.is_loaded()) {
+    match (app.is_ready(), app.catalog.is_loaded()) {
         (true, _) => Ok("ok\n"),
         (false, true) => Err(Problem::new(Code::NotReady, "this replica is stopping")),
-        (false, false) => Err(registry::Error::NotLoaded.into()),
+        (false, false) => Err(catalog::Error::NotLoaded.into()),
     }
 }
 
@@ -54,8 +58,8 @@ pub async fn readiness(State(app): State<Arc<App>>) -> Result<&'static str> {
 )]
 pub async fn metrics(Call { app, token, .. }: Call<Reader>) -> Result<Response> {
     let scraped = app.clone();
-    app.compute(app.registry.ring_count() > 20, move |app| {
-        let rings = app.registry.list().into_iter().flatten().filter(|ring| token.sees(&ring.name)).collect();
+    app.compute(Cost::writing(SERIES_PER_RING * app.catalog.totals().rings), move |app| {
+        let rings = app.catalog.list().into_iter().flatten().filter(|ring| token.sees(&ring.name)).collect();
         let text = metrics::render(scraped, rings).map_err(|error| Problem::new(Code::Internal, error.to_string()))?;
         let mut response = app.answer_with(text.into())?;
         response

@@ -11,12 +11,13 @@ use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio::time::sleep;
 
 use super::document::{Document, WhenBusy};
+use crate::catalog::{self, Selection, Subscription};
+use crate::http::auth::Reader;
 use crate::http::auth::Token;
-use crate::http::call::{Call, Reader};
+use crate::http::call::Call;
 use crate::http::problem::{Code, Problem, Result};
 use crate::http::{App, etag};
-use crate::registry::{self, Watch};
-use crate::store::Head;
+use crate::ring::Head;
 
 /// Well inside the minute after which proxies close a silent stream.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
@@ -44,17 +45,17 @@ pub async fn watch_ring(Call { app, token, ring: name, headers, .. }: Call<Reade
         Problem::new(Code::TooManyWatchers, format!("the server is at its limit of {} watchers", app.limits.watchers))
     })?;
     // A browser never reconnects after a 404, so it must not come from a replica that lags.
-    let ring = match app.registry.get(&name) {
-        Err(registry::Error::RingNotFound(_)) => app.registry.fresh(&name).await?,
+    let snapshot = match app.catalog.get(&name) {
+        Err(catalog::Error::RingNotFound(_)) => app.fresh(&name).await?,
         found => found?,
     };
     let has_it = headers
         .get("last-event-id")
-        .is_some_and(|id| id.to_str().is_ok_and(|id| id.trim_matches('"') == etag::tag(ring.head)));
+        .is_some_and(|id| id.to_str().is_ok_and(|id| id.trim_matches('"') == etag::tag(snapshot.head)));
     let watcher = Watcher {
-        watch: app.registry.watch(&name),
+        subscription: app.catalog.subscribe(Selection::new([&name])),
         tokens_changed: app.tokens_changed.subscribe(),
-        told: has_it.then_some(ring.head),
+        told: has_it.then_some(snapshot.head),
         exists: true,
         _place: place,
         app,
@@ -72,7 +73,7 @@ struct Watcher {
     app: Arc<App>,
     token: Arc<Token>,
     name: String,
-    watch: Watch,
+    subscription: Subscription,
     tokens_changed: watch::Receiver<()>,
     /// The version that the client has.
     told: Option<Head>,
@@ -89,24 +90,24 @@ impl Watcher {
                 return None;
             }
             let mut quiet = KEEP_ALIVE;
-            match self.watch.current() {
-                Ok(ring) if self.told == Some(ring.head) => {}
-                Ok(ring) if self.told.is_some_and(|told| told.ring_id != ring.head.ring_id) => {
+            match self.app.catalog.get(&self.name) {
+                Ok(snapshot) if self.told == Some(snapshot.head) => {}
+                Ok(snapshot) if self.told.is_some_and(|told| told.ring_id != snapshot.head.ring_id) => {
                     return Some(self.deleted());
                 }
-                Ok(ring) => match Document::of(&self.app, &ring, WhenBusy::Refuse).await {
+                Ok(snapshot) => match Document::of(&self.app, &snapshot, WhenBusy::Refuse).await {
                     Ok(document) => {
-                        (self.told, self.exists) = (Some(ring.head), true);
+                        (self.told, self.exists) = (Some(snapshot.head), true);
                         return Some(document.event);
                     }
                     Err(_) => quiet = RETRY_WHEN_BUSY,
                 },
-                Err(registry::Error::RingNotFound(_)) if self.exists => return Some(self.deleted()),
-                Err(registry::Error::RingNotFound(_)) => {}
+                Err(catalog::Error::RingNotFound(_)) if self.exists => return Some(self.deleted()),
+                Err(catalog::Error::RingNotFound(_)) => {}
                 Err(_) => return None,
             }
             tokio::select! {
-                () = self.watch.changed() => {}
+                () = self.subscription.changed() => {}
                 _ = self.tokens_changed.changed() => {}
                 () = self.app.stopping.cancelled() => {}
                 () = sleep(quiet) => return Some(Bytes::from_static(b":\n\n")),

@@ -1,50 +1,62 @@
 //! ringway's own algorithm: equal slots with remembered owners, so that shares follow weights exactly.
 
+use std::sync::Arc;
+
 use num_bigint::BigUint;
 
-use super::{Loser, Recipe, Ties, Winner};
-use crate::ring::error::require;
-use crate::ring::{Definition, Error, NOBODY, NodeIndex, Nodes, Placement, decimal};
+use super::{Algorithm, Dealer, Recipe, Shape, Weights};
+use crate::ring::layout::SlotTable;
+use crate::ring::{Accepts, Definition, Invalid, KeyHash, NOBODY, NodeIndex, Nodes, Setting, decimal, require};
 
-pub struct Balanced;
+pub const BALANCED: Algorithm = Algorithm {
+    name: "balanced",
+    about: "the most even shares",
+    weights: Weights::Any,
+    settings: &[Setting {
+        name: "slots",
+        about: "how many equal slots there are, a power of two",
+        accepts: Accepts::Whole { default: 65_536 },
+    }],
+    recipe: |settings| Arc::new(Balanced { slots: settings.whole("slots") }),
+};
 
-/// Nodes make no points of their own: the circle comes from the table that [`deal`] keeps.
+#[derive(Debug)]
+struct Balanced {
+    slots: u32,
+}
+
 impl Recipe for Balanced {
-    fn name(&self) -> &'static str {
-        "balanced"
-    }
-
-    fn defaults(&self) -> Placement {
-        Placement { slots: Some(65_536), ..Placement::default() }
-    }
-
-    fn check_settings(&self, placement: &Placement) -> Result<(), Error> {
-        let slots = placement.slots.unwrap_or_default();
-        require!(slots.is_power_of_two(), "slots {slots} must be a power of two, such as 65536");
+    fn check_settings(&self) -> Result<(), Invalid> {
+        require!(self.slots.is_power_of_two(), "slots {} must be a power of two, such as 65536", self.slots);
         Ok(())
     }
 
-    fn ties(&self) -> Ties {
-        Ties { winner: Winner::SmallerId, loser: Loser::Follows }
+    fn key_hash(&self) -> KeyHash {
+        KeyHash::Md5
     }
 
-    fn point_count(&self, _: &Placement, _: f64) -> u64 {
-        0
+    fn shape(&self) -> Shape<'_> {
+        Shape::Table(self)
+    }
+}
+
+impl Dealer for Balanced {
+    fn slot_count(&self) -> usize {
+        self.slots as usize
     }
 
-    fn points(&self, _: &Placement, _: &str, _: u64) -> Vec<u32> {
-        Vec::new()
+    fn deal(&self, previous: &Definition, next: &Definition) -> SlotTable {
+        SlotTable { owners: deal(self.slot_count(), previous, next).into() }
     }
 }
 
 /// The slot table for `next`, reached from that of `previous` by moving the fewest slots.
-pub fn deal(previous: &Definition, next: &Definition) -> Vec<NodeIndex> {
-    let slots = next.placement.slots.unwrap_or(0) as usize;
+fn deal(slots: usize, previous: &Definition, next: &Definition) -> Vec<NodeIndex> {
     let mut table = vec![NOBODY; slots];
     let mut held = vec![0; next.nodes.len()];
-    if previous.slot_owners.len() == slots {
+    if previous.table.owners.len() == slots {
         let renumbered = previous.indexes_in(next);
-        for (owner, &before) in table.iter_mut().zip(&*previous.slot_owners) {
+        for (owner, &before) in table.iter_mut().zip(&*previous.table.owners) {
             *owner = renumbered.get(usize::from(before)).copied().unwrap_or(NOBODY);
             if let Some(count) = held.get_mut(usize::from(*owner)) {
                 *count += 1;

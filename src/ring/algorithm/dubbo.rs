@@ -1,45 +1,79 @@
 //! Apache Dubbo's `ConsistentHashLoadBalance`.
 
-use super::labels::Labels;
-use super::{Loser, Recipe, Ties, Winner, require_no_weight};
-use crate::ring::error::require;
-use crate::ring::{Error, Node, Placement, Quoted};
+use std::sync::Arc;
 
-pub struct Dubbo;
+use super::labels::Labels;
+use super::{Algorithm, Loser, Points, Recipe, Shape, Ties, Weights, Winner};
+use crate::ring::{Accepts, Invalid, KeyHash, Quoted, Setting, require};
+
+const MAX_ARGUMENTS: usize = 255;
+
+pub const DUBBO: Algorithm = Algorithm {
+    name: "dubbo",
+    about: "as Apache Dubbo",
+    weights: Weights::None,
+    settings: &[
+        Setting { name: "points", about: "its hash.nodes", accepts: Accepts::Whole { default: 160 } },
+        Setting {
+            name: "arguments",
+            about: "its hash.arguments, the indexes of the arguments that make a call's key",
+            accepts: Accepts::Indexes { default: &[0] },
+        },
+    ],
+    recipe: |settings| {
+        Arc::new(Dubbo { points: settings.whole("points"), arguments: settings.indexes("arguments").to_vec() })
+    },
+};
+
+#[derive(Debug)]
+struct Dubbo {
+    points: u32,
+    arguments: Vec<i32>,
+}
 
 impl Recipe for Dubbo {
-    fn name(&self) -> &'static str {
-        "dubbo"
-    }
-
-    fn defaults(&self) -> Placement {
-        Placement { points: Some(160), arguments: Some(vec![0]), ..Placement::default() }
-    }
-
-    fn check_settings(&self, placement: &Placement) -> Result<(), Error> {
-        let points = placement.points();
+    fn check_settings(&self) -> Result<(), Invalid> {
+        let (points, count) = (self.points, self.arguments.len());
         require!(points >= 4, "dubbo makes points in fours, so points {points} must be at least 4");
+        require!(
+            (1..=MAX_ARGUMENTS).contains(&count),
+            "arguments lists {count} indexes; give from 1 to {MAX_ARGUMENTS}, such as [0]"
+        );
         Ok(())
     }
 
-    fn check_node(&self, node: &Node) -> Result<(), Error> {
+    fn check_id(&self, id: &str) -> Result<(), Invalid> {
         require!(
-            !node.id.contains("://"),
+            !id.contains("://"),
             "node id {} is a URL, but Dubbo hashes only host:port; use that as the id, and the URL as the address",
-            Quoted(&node.id)
+            Quoted(id)
         );
-        require_no_weight(self, node)
+        Ok(())
     }
 
+    fn arguments(&self) -> Option<&[i32]> {
+        Some(&self.arguments)
+    }
+
+    fn key_hash(&self) -> KeyHash {
+        KeyHash::Md5
+    }
+
+    fn shape(&self) -> Shape<'_> {
+        Shape::Circle(self)
+    }
+}
+
+impl Points<u32> for Dubbo {
     fn ties(&self) -> Ties {
         Ties { winner: Winner::LaterNode, loser: Loser::Hidden }
     }
 
-    fn point_count(&self, placement: &Placement, _: f64) -> u64 {
-        u64::from(placement.points() / 4 * 4)
+    fn point_count(&self, _: f64) -> u64 {
+        u64::from(self.points / 4 * 4)
     }
 
-    fn points(&self, _: &Placement, id: &str, count: u64) -> Vec<u32> {
+    fn points(&self, id: &str, count: u64) -> Vec<u32> {
         Labels { before: id, after: "", count: count / 4 }.md5_words()
     }
 }

@@ -1,46 +1,69 @@
 //! PHP's Flexihash, and a fork with a hash of its own.
 
-use super::labels::Labels;
-use super::{Loser, Recipe, Ties, Winner};
-use crate::ring::{HashName, KeyHash, Placement, decimal};
+use std::sync::Arc;
 
-pub struct Flexihash;
+use super::labels::Labels;
+use super::{Algorithm, Loser, Points, Recipe, Shape, Ties, Weights, Winner};
+use crate::ring::{Accepts, Invalid, KeyHash, Setting, decimal, require};
+
+pub const FLEXIHASH: Algorithm = Algorithm {
+    name: "flexihash",
+    about: "as PHP's Flexihash",
+    weights: Weights::Any,
+    settings: &[
+        Setting { name: "points", about: "its replicas", accepts: Accepts::Whole { default: 64 } },
+        Setting {
+            name: "hash",
+            about: "its hasher",
+            accepts: Accepts::OneOf(&["crc32", "md5", "djbx33a", "djbx33a-php64"]),
+        },
+    ],
+    recipe: |settings| {
+        let hash = match settings.name("hash") {
+            "md5" => KeyHash::Md5BigEndian,
+            "djbx33a" => KeyHash::Djbx33a,
+            "djbx33a-php64" => KeyHash::Djbx33aPhp64,
+            _ => KeyHash::Crc32,
+        };
+        Arc::new(Flexihash { points: settings.whole("points"), hash })
+    },
+};
+
+#[derive(Debug)]
+struct Flexihash {
+    points: u32,
+    hash: KeyHash,
+}
 
 impl Recipe for Flexihash {
-    fn name(&self) -> &'static str {
-        "flexihash"
+    fn check_settings(&self) -> Result<(), Invalid> {
+        require!(self.points > 0, "points must be at least 1");
+        Ok(())
     }
 
-    fn defaults(&self) -> Placement {
-        Placement { points: Some(64), hash: Some(HashName::Crc32), ..Placement::default() }
+    fn key_hash(&self) -> KeyHash {
+        self.hash
     }
 
-    fn hashes(&self) -> &'static [HashName] {
-        &[HashName::Crc32, HashName::Md5, HashName::Djbx33a, HashName::Djbx33aPhp64]
+    fn shape(&self) -> Shape<'_> {
+        Shape::Circle(self)
     }
+}
 
-    fn key_hash(&self, placement: &Placement) -> KeyHash {
-        match placement.hash {
-            Some(HashName::Md5) => KeyHash::Md5BigEndian,
-            Some(HashName::Djbx33a) => KeyHash::Djbx33a,
-            Some(HashName::Djbx33aPhp64) => KeyHash::Djbx33aPhp64,
-            _ => KeyHash::Crc32,
-        }
+impl Points<u32> for Flexihash {
+    fn ties(&self) -> Ties {
+        Ties { winner: Winner::LaterNode, loser: Loser::Hidden }
     }
 
     fn skips_exact_hit(&self) -> bool {
         true
     }
 
-    fn ties(&self) -> Ties {
-        Ties { winner: Winner::LaterNode, loser: Loser::Hidden }
+    fn point_count(&self, weight: f64) -> u64 {
+        decimal::round_product(self.points, weight)
     }
 
-    fn point_count(&self, placement: &Placement, weight: f64) -> u64 {
-        decimal::round_product(placement.points(), weight)
-    }
-
-    fn points(&self, placement: &Placement, id: &str, count: u64) -> Vec<u32> {
-        Labels { before: id, after: "", count }.hashed(self.key_hash(placement))
+    fn points(&self, id: &str, count: u64) -> Vec<u32> {
+        Labels { before: id, after: "", count }.hashed(self.hash)
     }
 }

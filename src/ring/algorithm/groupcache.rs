@@ -1,37 +1,49 @@
 //! The `consistenthash` package of Go's groupcache.
 
-use super::labels::Labels;
-use super::{Loser, Recipe, Ties, Winner, require_no_weight};
-use crate::ring::{Error, KeyHash, Node, Placement};
+use std::sync::Arc;
 
-pub struct Groupcache;
+use super::labels::Labels;
+use super::{Algorithm, Loser, Points, Recipe, Shape, Ties, Weights, Winner};
+use crate::ring::{Accepts, Invalid, KeyHash, Setting, require};
+
+pub const GROUPCACHE: Algorithm = Algorithm {
+    name: "groupcache",
+    about: "as Go's groupcache",
+    weights: Weights::None,
+    settings: &[Setting { name: "points", about: "its replicas", accepts: Accepts::Whole { default: 50 } }],
+    recipe: |settings| Arc::new(Groupcache { points: settings.whole("points") }),
+};
+
+#[derive(Debug)]
+struct Groupcache {
+    points: u32,
+}
 
 impl Recipe for Groupcache {
-    fn name(&self) -> &'static str {
-        "groupcache"
+    fn check_settings(&self) -> Result<(), Invalid> {
+        require!(self.points > 0, "points must be at least 1");
+        Ok(())
     }
 
-    fn defaults(&self) -> Placement {
-        Placement { points: Some(50), ..Placement::default() }
-    }
-
-    fn check_node(&self, node: &Node) -> Result<(), Error> {
-        require_no_weight(self, node)
-    }
-
-    fn key_hash(&self, _: &Placement) -> KeyHash {
+    fn key_hash(&self) -> KeyHash {
         KeyHash::Crc32
     }
 
+    fn shape(&self) -> Shape<'_> {
+        Shape::Circle(self)
+    }
+}
+
+impl Points<u32> for Groupcache {
     fn ties(&self) -> Ties {
         Ties { winner: Winner::LaterNode, loser: Loser::Follows }
     }
 
-    fn point_count(&self, placement: &Placement, _: f64) -> u64 {
-        placement.points().into()
+    fn point_count(&self, _: f64) -> u64 {
+        self.points.into()
     }
 
-    fn points(&self, _: &Placement, id: &str, count: u64) -> Vec<u32> {
+    fn points(&self, id: &str, count: u64) -> Vec<u32> {
         Labels { before: "", after: id, count }.hashed(KeyHash::Crc32)
     }
 }

@@ -10,10 +10,10 @@ pub struct Labels<'a> {
 }
 
 impl Labels<'_> {
-    /// One point for each label.
+    /// One point for each label, from a hash of up to 32 bits.
     pub fn hashed(&self, hash: KeyHash) -> Vec<u32> {
         let mut points = Vec::with_capacity(self.count as usize);
-        self.in_groups(|labels| points.extend(hash.many(labels)));
+        self.in_groups(|labels| points.extend(hash.many(labels).into_iter().map(|position| position as u32)));
         points
     }
 

@@ -1,34 +1,47 @@
 //! libmemcached's weighted ketama, which PHP's `OPT_LIBKETAMA_COMPATIBLE` selects.
 
-use super::{Loser, Recipe, Ties, Winner, ketama, require_whole_weight};
-use crate::ring::{Definition, Error, Node, Nodes, Placement};
+use std::sync::Arc;
+
+use super::{Algorithm, Loser, Points, Recipe, Shape, Ties, Weights, Winner, ketama};
+use crate::ring::{KeyHash, Node, Nodes};
 
 pub const AVERAGE_POINTS: u64 = 160;
 
-pub struct Libmemcached;
+pub const LIBMEMCACHED: Algorithm = Algorithm {
+    name: "libmemcached",
+    about: "as libmemcached",
+    weights: Weights::Whole,
+    settings: &[],
+    recipe: |_| Arc::new(Libmemcached),
+};
+
+#[derive(Debug)]
+struct Libmemcached;
 
 impl Recipe for Libmemcached {
-    fn name(&self) -> &'static str {
-        "libmemcached"
+    fn key_hash(&self) -> KeyHash {
+        KeyHash::Md5
     }
 
-    fn check_node(&self, node: &Node) -> Result<(), Error> {
-        require_whole_weight(self, node)
+    fn shape(&self) -> Shape<'_> {
+        Shape::Circle(self)
     }
+}
 
+impl Points<u32> for Libmemcached {
     fn ties(&self) -> Ties {
         Ties { winner: Winner::EarlierNode, loser: Loser::Follows }
     }
 
-    fn point_count(&self, _: &Placement, _: f64) -> u64 {
+    fn point_count(&self, _: f64) -> u64 {
         AVERAGE_POINTS
     }
 
-    fn point_counts(&self, definition: &Definition) -> Vec<u64> {
-        relative_point_counts(&definition.nodes)
+    fn point_counts(&self, nodes: &Nodes) -> Vec<u64> {
+        relative_point_counts(nodes)
     }
 
-    fn points(&self, _: &Placement, id: &str, count: u64) -> Vec<u32> {
+    fn points(&self, id: &str, count: u64) -> Vec<u32> {
         ketama::points(id.strip_suffix(":11211").unwrap_or(id), count)
     }
 }

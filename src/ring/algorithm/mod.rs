@@ -1,175 +1,109 @@
-//! Each algorithm is a short recipe for the one kind of circle. Its answers never change.
+//! The algorithms. Each is one file that says how to make a layout, and its answers never change.
 
-pub(super) mod balanced;
-mod dubbo;
-mod flexihash;
-mod groupcache;
-mod ketama;
 mod labels;
-mod libmemcached;
-mod nginx;
-mod twemproxy;
+mod recipe;
 
-use std::cmp::Ordering;
+use std::sync::Arc;
 
-use super::error::{Error, Quoted, require};
-use super::hash::{HashName, KeyHash};
-use super::{Definition, Node, NodeIndex, Nodes, Placement};
+pub use recipe::{Dealer, Loser, Points, Recipe, Scorer, Shape, Ties, Winner};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Algorithm {
-    #[default]
-    Ketama,
-    Dubbo,
-    Flexihash,
-    Libmemcached,
-    Twemproxy,
-    Nginx,
-    Groupcache,
-    Balanced,
+use super::{Accepts, Invalid, Quoted, Setting, Settings};
+
+/// The one list of algorithms. The API, the command line and the dashboard learn of them from it.
+macro_rules! algorithms {
+    ($($file:ident::$algorithm:ident,)*) => {
+        $(pub(super) mod $file;)*
+
+        impl Algorithm {
+            pub const ALL: &[&Algorithm] = &[$(&$file::$algorithm),*];
+        }
+    };
+}
+algorithms! {
+    ketama::KETAMA,
+    dubbo::DUBBO,
+    flexihash::FLEXIHASH,
+    libmemcached::LIBMEMCACHED,
+    twemproxy::TWEMPROXY,
+    nginx::NGINX,
+    groupcache::GROUPCACHE,
+    balanced::BALANCED,
+}
+
+/// A way of placing keys.
+#[derive(Debug)]
+pub struct Algorithm {
+    pub name: &'static str,
+    /// When to choose it, in a few words.
+    pub about: &'static str,
+    pub weights: Weights,
+    pub settings: &'static [Setting],
+    /// Turns a value for each setting into the algorithm's own type.
+    pub recipe: fn(&Settings) -> Arc<dyn Recipe>,
+}
+
+/// The weights that an algorithm can honour.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Weights {
+    /// Only 1.
+    None,
+    /// Whole numbers from 1.
+    Whole,
+    Any,
 }
 
 impl Algorithm {
-    pub const ALL: [Algorithm; 8] = [
-        Self::Ketama,
-        Self::Dubbo,
-        Self::Flexihash,
-        Self::Libmemcached,
-        Self::Twemproxy,
-        Self::Nginx,
-        Self::Groupcache,
-        Self::Balanced,
-    ];
-
-    pub fn name(self) -> &'static str {
-        self.recipe().name()
+    /// Takes the name in any letter case.
+    pub fn named(name: &str) -> Result<&'static Algorithm, Invalid> {
+        let found = Self::ALL.iter().copied().find(|algorithm| algorithm.name.eq_ignore_ascii_case(name));
+        found.ok_or_else(|| Invalid(format!("{} is not one of {}", Quoted(name), Self::names().join(", "))))
     }
 
-    pub fn named(name: &str) -> Option<Algorithm> {
-        Self::ALL.into_iter().find(|algorithm| algorithm.name().eq_ignore_ascii_case(name))
-    }
-
-    pub(super) fn recipe(self) -> &'static dyn Recipe {
-        match self {
-            Self::Ketama => &ketama::Ketama,
-            Self::Dubbo => &dubbo::Dubbo,
-            Self::Flexihash => &flexihash::Flexihash,
-            Self::Libmemcached => &libmemcached::Libmemcached,
-            Self::Twemproxy => &twemproxy::Twemproxy,
-            Self::Nginx => &nginx::Nginx,
-            Self::Groupcache => &groupcache::Groupcache,
-            Self::Balanced => &balanced::Balanced,
-        }
+    pub fn names() -> Vec<&'static str> {
+        Self::ALL.iter().map(|algorithm| algorithm.name).collect()
     }
 }
 
-pub(super) trait Recipe {
-    fn name(&self) -> &'static str;
-
-    /// The settings that the algorithm takes, each with its default.
-    fn defaults(&self) -> Placement {
-        Placement::default()
-    }
-
-    /// The values that the `hash` setting may have.
-    fn hashes(&self) -> &'static [HashName] {
-        &[]
-    }
-
-    fn check_settings(&self, _: &Placement) -> Result<(), Error> {
-        Ok(())
-    }
-
-    /// Refuses a node that the algorithm cannot honour.
-    fn check_node(&self, _: &Node) -> Result<(), Error> {
-        Ok(())
-    }
-
-    fn key_hash(&self, _: &Placement) -> KeyHash {
-        KeyHash::Md5
-    }
-
-    /// Whether a key that hits a point exactly goes on to the next one.
-    fn skips_exact_hit(&self) -> bool {
-        false
-    }
-
-    fn ties(&self) -> Ties;
-
-    /// How many points a node of this weight has; the average, if other nodes have a say.
-    fn point_count(&self, placement: &Placement, weight: f64) -> u64;
-
-    /// How many points each node has. One that is not up normally has none.
-    fn point_counts(&self, Definition { placement, nodes, .. }: &Definition) -> Vec<u64> {
-        let keeps_points = |node: &Node| node.is_up() || self.ties().loser == Loser::Dropped;
-        let count = |node: &Node| if keeps_points(node) { self.point_count(placement, node.weight) } else { 0 };
-        nodes.values().map(|node| count(node)).collect()
-    }
-
-    /// The positions of a node's `count` points.
-    fn points(&self, placement: &Placement, id: &str, count: u64) -> Vec<u32>;
-}
-
-/// What happens when points share a position.
-#[derive(Clone, Copy)]
-pub(super) struct Ties {
-    pub winner: Winner,
-    pub loser: Loser,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Winner {
-    SmallerId,
-    ShorterId,
-    EarlierNode,
-    LaterNode,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Loser {
-    /// It comes next in lists.
-    Follows,
-    /// It is not seen until the winner is removed or goes down.
-    Hidden,
-    /// It is not seen until the winner is removed.
-    Dropped,
-}
-
-impl Winner {
-    pub fn depends_on_order(self) -> bool {
-        matches!(self, Self::EarlierNode | Self::LaterNode)
-    }
-
-    /// Sorts the winner first.
-    pub fn compare(self, nodes: &Nodes, a: NodeIndex, b: NodeIndex) -> Ordering {
-        let id = |index: NodeIndex| &*nodes[usize::from(index)].id;
-        match self {
-            Self::SmallerId => id(a).cmp(id(b)),
-            Self::ShorterId => (id(a).len(), id(a)).cmp(&(id(b).len(), id(b))),
-            Self::EarlierNode => a.cmp(&b),
-            Self::LaterNode => b.cmp(&a),
-        }
+impl PartialEq for Algorithm {
+    fn eq(&self, other: &Algorithm) -> bool {
+        self.name == other.name
     }
 }
 
-fn require_no_weight(recipe: &dyn Recipe, node: &Node) -> Result<(), Error> {
-    require!(
-        node.weight == 1.0,
-        "node {}: {} has no weights, so weight {:?} cannot be honoured; leave it out",
-        Quoted(&node.id),
-        recipe.name(),
-        node.weight
-    );
-    Ok(())
-}
+impl Setting {
+    /// The settings of all algorithms, each name once.
+    pub fn all() -> Vec<&'static Setting> {
+        let mut seen = foldhash::HashSet::default();
+        Algorithm::ALL
+            .iter()
+            .flat_map(|algorithm| algorithm.settings)
+            .filter(|setting| seen.insert(setting.name))
+            .collect()
+    }
 
-fn require_whole_weight(recipe: &dyn Recipe, node: &Node) -> Result<(), Error> {
-    require!(
-        node.weight >= 1.0 && node.weight.fract() == 0.0,
-        "node {}: {} takes whole weights of 1 or more, not weight {:?}",
-        Quoted(&node.id),
-        recipe.name(),
-        node.weight
-    );
-    Ok(())
+    /// The first setting of this name in any algorithm.
+    pub fn named(name: &str) -> Option<&'static Setting> {
+        Algorithm::ALL.iter().flat_map(|algorithm| algorithm.settings).find(|setting| setting.name == name)
+    }
+
+    /// The names that a setting of this name takes, in any algorithm.
+    pub fn all_choices(&self) -> Vec<&'static str> {
+        let namesakes =
+            Algorithm::ALL.iter().flat_map(|algorithm| algorithm.settings).filter(|other| other.name == self.name);
+        let choices = |other: &Setting| if let Accepts::OneOf(names) = other.accepts { names } else { &[] };
+        indexmap::IndexSet::<_>::from_iter(namesakes.flat_map(choices).copied()).into_iter().collect()
+    }
+
+    /// What this name means and starts at, in each algorithm that takes it.
+    pub fn description(&self) -> String {
+        let describe = |algorithm: &&Algorithm| {
+            let setting = algorithm.settings.iter().find(|setting| setting.name == self.name)?;
+            let values = match setting.accepts {
+                Accepts::OneOf(names) => format!("{}; the first is the default", names.join(", ")),
+                _ => format!("{} by default", setting.default()),
+            };
+            Some(format!("For {}: {} ({values}).", algorithm.name, setting.about))
+        };
+        Algorithm::ALL.iter().filter_map(describe).collect::<Vec<_>>().join(" ")
+    }
 }

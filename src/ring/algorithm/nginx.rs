@@ -1,33 +1,42 @@
 //! nginx's `hash $key consistent`.
 
-use super::{Loser, Recipe, Ties, Winner, require_whole_weight};
-use crate::ring::{Error, KeyHash, Node, Placement};
+use std::sync::Arc;
 
-pub struct Nginx;
+use super::{Algorithm, Loser, Points, Recipe, Shape, Ties, Weights, Winner};
+use crate::ring::KeyHash;
+
+pub const NGINX: Algorithm = Algorithm {
+    name: "nginx",
+    about: "as nginx",
+    weights: Weights::Whole,
+    settings: &[],
+    recipe: |_| Arc::new(Nginx),
+};
+
+#[derive(Debug)]
+struct Nginx;
 
 impl Recipe for Nginx {
-    fn name(&self) -> &'static str {
-        "nginx"
-    }
-
-    fn check_node(&self, node: &Node) -> Result<(), Error> {
-        require_whole_weight(self, node)
-    }
-
-    fn key_hash(&self, _: &Placement) -> KeyHash {
+    fn key_hash(&self) -> KeyHash {
         KeyHash::Crc32
     }
 
+    fn shape(&self) -> Shape<'_> {
+        Shape::Circle(self)
+    }
+}
+
+impl Points<u32> for Nginx {
     fn ties(&self) -> Ties {
         Ties { winner: Winner::EarlierNode, loser: Loser::Dropped }
     }
 
-    fn point_count(&self, _: &Placement, weight: f64) -> u64 {
+    fn point_count(&self, weight: f64) -> u64 {
         160 * weight as u64
     }
 
     /// A chain: each point is hashed from the address and the point before it.
-    fn points(&self, _: &Placement, id: &str, count: u64) -> Vec<u32> {
+    fn points(&self, id: &str, count: u64) -> Vec<u32> {
         let (host, port) = host_and_port(id);
         let mut address = crc32fast::Hasher::new();
         address.update(format!("{host}\0{port}").as_bytes());

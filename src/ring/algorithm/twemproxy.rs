@@ -1,47 +1,50 @@
 //! twemproxy's `distribution: ketama`.
 
-use super::{Loser, Recipe, Ties, Winner, ketama, libmemcached, require_whole_weight};
-use crate::ring::{Definition, Error, HashName, KeyHash, Node, Placement};
+use std::sync::Arc;
 
-pub struct Twemproxy;
+use super::{Algorithm, Loser, Points, Recipe, Shape, Ties, Weights, Winner, ketama, libmemcached};
+use crate::ring::{Accepts, KeyHash, Nodes, Setting};
+
+pub const TWEMPROXY: Algorithm = Algorithm {
+    name: "twemproxy",
+    about: "as twemproxy",
+    weights: Weights::Whole,
+    settings: &[Setting { name: "hash", about: "its hash", accepts: Accepts::OneOf(&["fnv1a_64", "md5"]) }],
+    recipe: |settings| {
+        let hash = if settings.name("hash") == "md5" { KeyHash::TwemproxyMd5 } else { KeyHash::TwemproxyFnv };
+        Arc::new(Twemproxy { hash })
+    },
+};
+
+#[derive(Debug)]
+struct Twemproxy {
+    hash: KeyHash,
+}
 
 impl Recipe for Twemproxy {
-    fn name(&self) -> &'static str {
-        "twemproxy"
+    fn key_hash(&self) -> KeyHash {
+        self.hash
     }
 
-    fn defaults(&self) -> Placement {
-        Placement { hash: Some(HashName::Fnv1a64), ..Placement::default() }
+    fn shape(&self) -> Shape<'_> {
+        Shape::Circle(self)
     }
+}
 
-    fn hashes(&self) -> &'static [HashName] {
-        &[HashName::Fnv1a64, HashName::Md5]
-    }
-
-    fn check_node(&self, node: &Node) -> Result<(), Error> {
-        require_whole_weight(self, node)
-    }
-
-    fn key_hash(&self, placement: &Placement) -> KeyHash {
-        match placement.hash {
-            Some(HashName::Md5) => KeyHash::TwemproxyMd5,
-            _ => KeyHash::TwemproxyFnv,
-        }
-    }
-
+impl Points<u32> for Twemproxy {
     fn ties(&self) -> Ties {
         Ties { winner: Winner::ShorterId, loser: Loser::Follows }
     }
 
-    fn point_count(&self, _: &Placement, _: f64) -> u64 {
+    fn point_count(&self, _: f64) -> u64 {
         libmemcached::AVERAGE_POINTS
     }
 
-    fn point_counts(&self, definition: &Definition) -> Vec<u64> {
-        libmemcached::relative_point_counts(&definition.nodes)
+    fn point_counts(&self, nodes: &Nodes) -> Vec<u64> {
+        libmemcached::relative_point_counts(nodes)
     }
 
-    fn points(&self, _: &Placement, id: &str, count: u64) -> Vec<u32> {
+    fn points(&self, id: &str, count: u64) -> Vec<u32> {
         ketama::points(id, count)
     }
 }

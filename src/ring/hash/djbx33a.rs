@@ -18,9 +18,15 @@ pub fn on_64_bit_php(digest: Md5Words) -> u32 {
 }
 
 /// Each hash is one long chain of conversions, so several side by side cost little more than one.
-pub fn many_on_64_bit_php(digests: &[Md5Words]) -> Vec<u32> {
+pub fn many_on_64_bit_php(digests: &[Md5Words]) -> Vec<u64> {
     let (groups, rest) = digests.as_chunks::<8>();
-    groups.iter().copied().flat_map(side_by_side).chain(rest.iter().copied().map(on_64_bit_php)).collect()
+    groups
+        .iter()
+        .copied()
+        .flat_map(side_by_side)
+        .chain(rest.iter().copied().map(on_64_bit_php))
+        .map(u64::from)
+        .collect()
 }
 
 fn side_by_side<const N: usize>(digests: [Md5Words; N]) -> [u32; N] {

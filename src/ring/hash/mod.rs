@@ -8,34 +8,6 @@ use md5::{Digest, Md5};
 /// An MD5 digest as four little-endian words.
 pub type Md5Words = [u32; 4];
 
-/// A value of the `hash` setting. What it computes depends on the algorithm.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum HashName {
-    Crc32,
-    Md5,
-    Djbx33a,
-    Djbx33aPhp64,
-    Fnv1a64,
-}
-
-impl HashName {
-    pub const ALL: [HashName; 5] = [Self::Crc32, Self::Md5, Self::Djbx33a, Self::Djbx33aPhp64, Self::Fnv1a64];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Crc32 => "crc32",
-            Self::Md5 => "md5",
-            Self::Djbx33a => "djbx33a",
-            Self::Djbx33aPhp64 => "djbx33a-php64",
-            Self::Fnv1a64 => "fnv1a_64",
-        }
-    }
-
-    pub fn named(name: &str) -> Option<HashName> {
-        Self::ALL.into_iter().find(|hash| hash.name().eq_ignore_ascii_case(name))
-    }
-}
-
 /// One exact function from bytes to a position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KeyHash {
@@ -46,6 +18,7 @@ pub enum KeyHash {
     Djbx33aPhp64,
     TwemproxyMd5,
     TwemproxyFnv,
+    Xxh64,
 }
 
 impl KeyHash {
@@ -59,6 +32,7 @@ impl KeyHash {
             Self::Djbx33aPhp64 => "djbx33a-php64",
             Self::TwemproxyMd5 => "twemproxy-md5",
             Self::TwemproxyFnv => "twemproxy-fnv1a",
+            Self::Xxh64 => "xxh64",
         }
     }
 
@@ -66,25 +40,50 @@ impl KeyHash {
     pub fn bits(self) -> u32 {
         match self {
             Self::Djbx33a | Self::Djbx33aPhp64 => 31,
+            Self::Xxh64 => 64,
             _ => 32,
         }
     }
 
-    pub fn one(self, key: &[u8]) -> u32 {
+    /// What this function makes of a key, in words.
+    pub fn rule(self) -> &'static str {
         match self {
-            Self::Crc32 => crc32fast::hash(key),
-            Self::TwemproxyFnv => twemproxy_fnv(key),
-            _ => self.reduce_md5(md5_one(key), key),
+            Self::Md5 => "the first 4 bytes of its MD5 digest, little-endian",
+            Self::Md5BigEndian => "the first 4 bytes of its MD5 digest, big-endian",
+            Self::Crc32 => "its CRC-32, as in zlib",
+            Self::Djbx33a => {
+                "the low 31 bits of h = 33h + c, from h = 0, over the lowercase hex text of its MD5 digest"
+            }
+            Self::Djbx33aPhp64 => {
+                "the low 31 bits of h = (h << 5) + h + c, from h = 0, over the lowercase hex text of its MD5 digest, \
+                 in the arithmetic of 64-bit PHP, where a sum that overflows becomes a double"
+            }
+            Self::TwemproxyMd5 => "0 if it is empty, else the first 4 bytes of its MD5 digest, little-endian",
+            Self::TwemproxyFnv => {
+                "0 if it is empty, else h = (h xor c) * 0x1B3 modulo 2^32, from h = 0x84222325, \
+                 over its bytes sign-extended"
+            }
+            Self::Xxh64 => "its XXH64, with seed 0",
         }
     }
 
-    pub fn many<K: AsRef<[u8]>>(self, keys: &[K]) -> Vec<u32> {
+    #[inline]
+    pub fn one(self, key: &[u8]) -> u64 {
         match self {
-            Self::Crc32 | Self::TwemproxyFnv => keys.iter().map(|key| self.one(key.as_ref())).collect(),
+            Self::Crc32 => crc32fast::hash(key).into(),
+            Self::TwemproxyFnv => twemproxy_fnv(key).into(),
+            Self::Xxh64 => xxhash_rust::xxh64::xxh64(key, 0),
+            _ => self.reduce_md5(md5_one(key), key).into(),
+        }
+    }
+
+    pub fn many<K: AsRef<[u8]>>(self, keys: &[K]) -> Vec<u64> {
+        match self {
+            Self::Crc32 | Self::TwemproxyFnv | Self::Xxh64 => keys.iter().map(|key| self.one(key.as_ref())).collect(),
             // By itself, so that the commonest loop has no choice in it.
-            Self::Md5 => md5_many(keys, |digest, _| digest[0]),
+            Self::Md5 => md5_many(keys, |digest, _| digest[0].into()),
             Self::Djbx33aPhp64 => djbx33a::many_on_64_bit_php(&md5_many(keys, |digest, _| digest)),
-            _ => md5_many(keys, |digest, key| self.reduce_md5(digest, key)),
+            _ => md5_many(keys, |digest, key| self.reduce_md5(digest, key).into()),
         }
     }
 

@@ -7,7 +7,7 @@ pub use std::time::{Duration, Instant};
 
 pub use http::{Api, Reply};
 pub use postgres::Postgres;
-use ringway::ring::{Definition, Node, Ring};
+use ringway::ring::Ring;
 pub use rustix::process::Signal;
 pub use serde_json::{Value, json};
 pub use server::{Server, Store, failure_of, ringway};
@@ -63,10 +63,6 @@ pub fn encoded(text: &str) -> String {
 
 /// The owners of keys in a default ring with these nodes, built from nothing.
 pub fn fresh_owners(nodes: &Value, keys: &[String]) -> Value {
-    let mut definition = Definition::default();
-    for node in items(nodes).iter().map(|node| Node::new(node["id"].as_str().unwrap())) {
-        definition.nodes.insert(node.id.clone(), node.into());
-    }
-    let ring = Ring::build(definition, None);
+    let ring = Ring::new("ketama", items(nodes).iter().map(|node| node["id"].as_str().unwrap())).unwrap();
     keys.iter().map(|key| &*ring.node(ring.owner(key.as_bytes()).unwrap()).id).collect()
 }

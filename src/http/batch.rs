@@ -7,10 +7,9 @@ use jiter::{Jiter, JiterError, JiterErrorType, Peek};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::http::MAX_KEY_BYTES;
-use crate::http::body::{malformed, unless_malformed};
-use crate::http::problem::{Problem, Result};
+use super::problem::{Problem, Result};
 use crate::ring::{NodeIndex, Quoted, Ring};
+use crate::wire::{MAX_KEY_BYTES, malformed, unless_malformed};
 
 /// Each is UTF-8.
 pub struct Keys<'a>(pub Vec<Cow<'a, [u8]>>);

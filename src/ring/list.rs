@@ -1,57 +1,9 @@
-//! Lists of distinct nodes: the walk round the circle, spread over zones where there are any.
+//! Lists of distinct nodes: the start of a key's sequence, spread over zones where there are any.
 
-use indexmap::IndexSet;
+use foldhash::HashMap;
 
-use super::{Circle, Definition, NodeIndex, Ring};
-
-/// The circle split into tracks, each with the nodes of one zone that are of like size. A list
-/// can then jump to a tiny zone or a tiny node, where a walk would take most of a lap to meet it.
-#[derive(Debug)]
-pub(super) struct Tracks {
-    zone_of_node: Vec<u16>,
-    zone_count: usize,
-    tracks: Vec<Track>,
-}
-
-#[derive(Clone, Debug, Default)]
-struct Track {
-    node_count: usize,
-    /// Ascending indexes into the circle.
-    points: Vec<u32>,
-}
-
-impl Tracks {
-    /// Takes how many points of the circle each node has. `None` if there would be only one track.
-    pub fn of(definition: &Definition, circle: &Circle, point_counts: &[u64]) -> Option<Tracks> {
-        let most = point_counts.iter().copied().max()?;
-        let counted = definition.nodes.values().zip(point_counts).enumerate().filter(|(_, (_, count))| **count > 0);
-        // The nodes of a track are within 16 times of each other's size.
-        let kinds =
-            || counted.clone().map(|(index, (node, count))| (index, node.zone.as_deref(), (most / count).ilog(16)));
-        let (_, first_zone, _) = kinds().next()?;
-        if kinds().all(|(_, zone, size)| zone == first_zone && size == 0) {
-            return None;
-        }
-        let (mut zones, mut numbers, mut tracks) = (IndexSet::new(), IndexSet::new(), Vec::new());
-        let (mut zone_of_node, mut track_of_node) = (vec![0; point_counts.len()], vec![0; point_counts.len()]);
-        for (node, zone, size) in kinds() {
-            zone_of_node[node] = zones.insert_full(zone).0 as u16;
-            track_of_node[node] = numbers.insert_full((zone_of_node[node], size)).0;
-            tracks.resize(numbers.len(), Track::default());
-            tracks[track_of_node[node]].node_count += 1;
-        }
-        for (point, &owner) in circle.owners().iter().enumerate() {
-            tracks[track_of_node[usize::from(owner)]].points.push(point as u32);
-        }
-        tracks.iter_mut().for_each(|track| track.points.shrink_to_fit());
-        Some(Tracks { zone_of_node, zone_count: zones.len(), tracks })
-    }
-
-    #[inline]
-    fn zone_of(&self, node: NodeIndex) -> u16 {
-        self.zone_of_node[usize::from(node)]
-    }
-}
+use super::layout::{Layout, Place, Tracks};
+use super::{NodeIndex, Ring};
 
 /// Makes lists of one length, reusing its buffers from key to key.
 pub struct Lister<'a> {
@@ -70,16 +22,17 @@ struct Cursor {
     /// An index into the track's points.
     at: usize,
     nodes_left: usize,
-    /// The node at the cursor, and how many of the circle's points lie between the key and it.
+    /// The node at the cursor, and how many of the cycle's points lie between the key and it.
     node: NodeIndex,
     distance: usize,
 }
 
 impl<'a> Lister<'a> {
     pub(super) fn new(ring: &'a Ring, n: usize) -> Lister<'a> {
-        let length = n.min(ring.answering.len());
+        let length = n.min(ring.answering_count());
+        let has_tracks = ring.layout.cycle().is_some_and(|cycle| cycle.tracks.is_some());
         let empty = |needed: bool| Seen(vec![0; if needed { ring.definition.nodes.len().div_ceil(64) } else { 0 }]);
-        let (seen, served) = (empty(true), empty(ring.tracks.is_some()));
+        let (seen, served) = (empty(true), empty(has_tracks));
         Lister { ring, length, list: Vec::with_capacity(length), seen, served, cursors: Vec::new() }
     }
 
@@ -88,31 +41,53 @@ impl<'a> Lister<'a> {
         self.length
     }
 
-    /// The nodes for a key at `position`, its owner first.
-    pub fn list(&mut self, position: u32) -> &[NodeIndex] {
-        let start = self.ring.circle.start(position);
-        let Some(tracks) = &self.ring.tracks else {
-            self.walk(start, usize::MAX, |node| node);
-            return &self.list;
-        };
-        // A short walk nearly always does. It is given about as long as asking each track would take.
-        let steps = 16 * (tracks.tracks.len() + self.length);
-        match tracks.zone_count {
-            1 => self.walk(start, steps, |node| node),
-            zones if zones >= self.length => self.walk(start, steps, |node| tracks.zone_of(node)),
-            _ => self.list.clear(),
-        }
-        if self.list.len() < self.length {
-            self.take_turns(start, tracks);
+    /// The nodes for a key, its owner first.
+    pub fn list(&mut self, place: Place) -> &[NodeIndex] {
+        match &self.ring.layout {
+            Layout::Cycle(cycle) => self.go_round(cycle.owners(), cycle.tracks.as_ref(), place.point as usize),
+            Layout::Scores(scores) => self.spread_over_zones(scores.sequence(place.key)),
         }
         &self.list
     }
 
+    /// The rule itself, for any sequence: sort it by how many nodes of the same zone came before.
+    fn spread_over_zones(&mut self, sequence: impl Iterator<Item = NodeIndex>) {
+        let (mut counts, mut ranked) = (HashMap::default(), Vec::new());
+        for node in sequence {
+            // Once there are enough zones, no later node can come ahead.
+            if counts.len() == self.length {
+                break;
+            }
+            let count = counts.entry(self.ring.node(node).zone.as_deref()).or_insert(0);
+            ranked.push((*count, node));
+            *count += 1;
+        }
+        ranked.sort_by_key(|&(earlier_in_zone, _)| earlier_in_zone);
+        self.list.clear();
+        self.list.extend(ranked.into_iter().map(|(_, node)| node).take(self.length));
+    }
+
+    /// The same list from a cycle, without going all the way round.
+    #[inline]
+    fn go_round(&mut self, owners: &[NodeIndex], tracks: Option<&Tracks>, start: usize) {
+        let Some(tracks) = tracks else { return self.walk(owners, start, usize::MAX, |node| node) };
+        // A short walk nearly always does. It is given about as long as asking each track would take.
+        let steps = 16 * (tracks.tracks.len() + self.length);
+        match tracks.zone_count {
+            1 => self.walk(owners, start, steps, |node| node),
+            zones if zones >= self.length => self.walk(owners, start, steps, |node| tracks.zone_of(node)),
+            _ => self.list.clear(),
+        }
+        if self.list.len() < self.length {
+            self.take_turns(owners, start, tracks);
+        }
+    }
+
     /// Lists the first node of each group that the walk meets within `steps` points.
     #[inline]
-    fn walk(&mut self, start: usize, steps: usize, group_of: impl Fn(NodeIndex) -> u16) {
+    fn walk(&mut self, owners: &[NodeIndex], start: usize, steps: usize, group_of: impl Fn(NodeIndex) -> u16) {
         self.list.clear();
-        let (behind, ahead) = self.ring.circle.owners().split_at(start);
+        let (behind, ahead) = owners.split_at(start);
         for &node in ahead.iter().chain(behind).take(steps) {
             if self.list.len() == self.length {
                 break;
@@ -121,12 +96,11 @@ impl<'a> Lister<'a> {
                 self.list.push(node);
             }
         }
-        self.list.iter().for_each(|&node| self.seen.forget_around(group_of(node)));
+        self.seen.clear(self.list.iter().map(|&node| group_of(node)));
     }
 
     /// In each round, every zone that has a node left gives its next one, nearest first.
-    fn take_turns(&mut self, start: usize, tracks: &Tracks) {
-        let owners = self.ring.circle.owners();
+    fn take_turns(&mut self, owners: &[NodeIndex], start: usize, tracks: &Tracks) {
         self.list.clear();
         self.cursors.clear();
         self.cursors.extend(tracks.tracks.iter().enumerate().map(|(number, track)| Cursor {
@@ -149,10 +123,10 @@ impl<'a> Lister<'a> {
                     cursor.nodes_left -= 1;
                 }
             }
-            self.list[round..].iter().for_each(|&node| self.served.forget_around(tracks.zone_of(node)));
+            self.served.clear(self.list[round..].iter().map(|&node| tracks.zone_of(node)));
             self.cursors.retain(|cursor| cursor.nodes_left > 0);
         }
-        self.list.iter().for_each(|&node| self.seen.forget_around(node));
+        self.seen.clear(self.list.iter().copied());
     }
 }
 
@@ -188,8 +162,9 @@ impl Seen {
         is_new
     }
 
+    /// Empties the set, given all that it holds. That is quicker than zeroing every word.
     #[inline]
-    fn forget_around(&mut self, number: u16) {
-        self.0[usize::from(number / 64)] = 0;
+    fn clear(&mut self, members: impl Iterator<Item = u16>) {
+        members.for_each(|number| self.0[usize::from(number / 64)] = 0);
     }
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
 
+use serde::Serializer;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
-use serde::{Serialize, Serializer};
-use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 
-use crate::ring::{self, MAX_NODES, Quoted};
+use crate::ring::{MAX_NODES, Quoted};
+use crate::rules::{Limits, MAX_META_BYTES};
 
 /// A struct that must be written as an object. serde would also fill one from an array.
 pub struct Object<T>(pub T);
@@ -99,7 +99,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Capped<T> {
                 let mut items = Vec::new();
                 while let Some(item) = list.next_element()? {
                     if items.len() == MAX_NODES {
-                        let usual = ring::Limits::default().nodes;
+                        let usual = Limits::default().nodes;
                         return Err(Error::custom(format!(
                             "too many entries; the limit is {usual} nodes by default, and never over {MAX_NODES}"
                         )));
@@ -132,8 +132,8 @@ impl<'de> Deserialize<'de> for Meta {
                     if meta.contains_key(&name) {
                         return Err(Error::custom(format!("{} is a duplicate", Quoted(&name))));
                     }
-                    if meta.len() > ring::MAX_META_BYTES {
-                        return Err(Error::custom(format!("meta is over the limit of {} bytes", ring::MAX_META_BYTES)));
+                    if meta.len() > MAX_META_BYTES {
+                        return Err(Error::custom(format!("meta is over the limit of {MAX_META_BYTES} bytes")));
                     }
                     meta.insert(name, value);
                 }
@@ -152,68 +152,29 @@ impl<'de> Deserialize<'de> for Meta {
     }
 }
 
-/// A weight. A whole one is written without a fraction, as it was most likely given.
-pub struct Weight(pub f64);
-
-impl Serialize for Weight {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if self.0.fract() == 0.0 { serializer.serialize_u64(self.0 as u64) } else { serializer.serialize_f64(self.0) }
-    }
+/// Writes a whole weight without a fraction, as it was most likely given.
+pub fn weight<S: Serializer>(&weight: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    if weight.fract() == 0.0 { serializer.serialize_u64(weight as u64) } else { serializer.serialize_f64(weight) }
 }
 
-/// Gives a core enum its wire form: its name, read in any letter case.
-macro_rules! by_name {
-    ($name:ident, $core:ty, $description:literal) => {
-        #[derive(Clone, Copy)]
-        pub struct $name(pub $core);
+// These read fields that may be left out or null, so that the public types can hold plain values.
 
-        impl Serialize for $name {
-            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.serialize_str(self.0.name())
-            }
-        }
-
-        impl<'de> Deserialize<'de> for $name {
-            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                let given = String::deserialize(deserializer)?;
-                let found = <$core>::ALL.into_iter().find(|value| value.name().eq_ignore_ascii_case(&given));
-                found.map($name).ok_or_else(|| {
-                    Error::custom(format!(
-                        "{} is not one of {}",
-                        Quoted(&given),
-                        <$core>::ALL.map(<$core>::name).join(", ")
-                    ))
-                })
-            }
-        }
-
-        impl utoipa::PartialSchema for $name {
-            fn schema() -> RefOr<Schema> {
-                let names = <$core>::ALL.map(<$core>::name);
-                ObjectBuilder::new()
-                    .schema_type(Type::String)
-                    .description(Some($description))
-                    .enum_values(Some(names))
-                    .into()
-            }
-        }
-
-        impl utoipa::ToSchema for $name {}
-    };
+pub fn id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(Option::deserialize(deserializer)?.map(|Text(id)| id))
 }
 
-by_name!(
-    Algorithm,
-    ring::Algorithm,
-    "How keys are placed. Each but `balanced` gives the answers of the software it is named after."
-);
-by_name!(
-    HashFunction,
-    ring::HashName,
-    "`flexihash` takes `crc32`, `md5`, `djbx33a` or `djbx33a-php64`. `twemproxy` takes `fnv1a_64` or `md5`."
-);
-by_name!(
-    NodeState,
-    ring::State,
-    "`up` or `down` as an operator set it; `expired` while an `up` node's heartbeats have stopped. Only `up` nodes are answers."
-);
+pub fn ids<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+    Ok(list(deserializer)?.map(|ids| ids.into_iter().map(|Text(id)| id).collect()))
+}
+
+pub fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<Vec<T>>, D::Error> {
+    Ok(Option::deserialize(deserializer)?.map(|Capped(items)| items))
+}
+
+pub fn object<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    Ok(Option::deserialize(deserializer)?.map(|Object(fields)| fields))
+}
+
+pub fn meta<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<BTreeMap<String, String>>, D::Error> {
+    Ok(Option::deserialize(deserializer)?.map(|Meta(meta)| meta))
+}

@@ -2,105 +2,87 @@
 
 use std::borrow::Cow;
 
-use super::algorithm::Loser;
-use super::circle::count_below;
-use super::{Circle, Definition, KeyHash, NOBODY, NodeIndex, Ring};
+use super::circle::{Circle, Position, count_below};
+use super::cycle::Cycle;
+use crate::ring::algorithm::{Loser, Points, Ties};
+use crate::ring::{Definition, NOBODY, NodeIndex, Nodes, Ring};
 
-pub struct Built {
-    pub circle: Circle,
-    pub spare: Spare,
-    /// How many of the circle's points each node owns.
-    pub on_circle: Vec<u64>,
-}
-
+/// What a later build needs, besides a circle's points, to start from them.
 #[derive(Debug, Default)]
-pub struct Spare {
+pub struct Reusable<P> {
     point_counts: Vec<u64>,
     /// Points that are off the circle for now, because they lost a tie or their node is not up.
-    dormant: Vec<Point>,
+    dormant: Vec<Point<P>>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Point {
-    position: u32,
+struct Point<P> {
+    position: P,
     owner: NodeIndex,
 }
 
-pub fn build(definition: &Definition, key_hash: KeyHash, previous: Option<&Ring>) -> Built {
-    if !definition.slot_owners.is_empty() {
-        return from_slots(definition);
-    }
-    let (placement, recipe) = (&definition.placement, definition.placement.recipe());
-    let point_counts = recipe.point_counts(definition);
-    let kept = previous.and_then(|ring| Kept::of(ring, definition, &point_counts)).unwrap_or_default();
+pub fn build<P: Position>(recipe: &dyn Points<P>, definition: &Definition, previous: Option<&Ring>) -> Cycle {
+    let (nodes, ties) = (&definition.nodes, recipe.ties());
+    let point_counts = recipe.point_counts(nodes);
+    let kept = previous.and_then(|ring| Kept::of(ring, definition, ties, &point_counts)).unwrap_or_default();
 
     let mut unhashed = point_counts.clone();
     kept.nodes.iter().for_each(|&node| unhashed[usize::from(node)] = 0);
     let mut incoming = kept.dormant;
     incoming.reserve(unhashed.iter().sum::<u64>() as usize);
-    for (owner, (id, &count)) in
-        definition.nodes.keys().zip(&unhashed).enumerate().filter(|(_, (_, count))| **count > 0)
-    {
-        let positions = recipe.points(placement, id, count);
-        incoming.extend(positions.into_iter().map(|position| Point { position, owner: owner as NodeIndex }));
+    for (owner, (id, &count)) in (0..NOBODY).zip(nodes.keys().zip(&unhashed)).filter(|(_, (_, count))| **count > 0) {
+        incoming.extend(recipe.points(id, count).into_iter().map(|position| Point { position, owner }));
     }
     radsort::sort_by_key(&mut incoming, |point| point.position);
 
-    let Merge { positions, owners, dormant, .. } = Merge::run(definition, &kept.positions, &kept.owners, &incoming);
+    let Merge { positions, owners, dormant, .. } = Merge::run(nodes, ties, &kept.positions, &kept.owners, &incoming);
     drop(incoming);
     let mut on_circle = point_counts.clone();
     dormant.iter().for_each(|point| on_circle[usize::from(point.owner)] -= 1);
-    Built {
-        circle: Circle::new(positions, owners, key_hash.bits(), recipe.skips_exact_hit()),
-        spare: Spare { point_counts, dormant },
-        on_circle,
-    }
-}
-
-fn from_slots(definition: &Definition) -> Built {
-    let up: Vec<bool> = definition.nodes.values().map(|node| node.is_up()).collect();
-    let circle = Circle::of_slots(&definition.slot_owners, |owner| up.get(usize::from(owner)) == Some(&true));
-    let mut on_circle = vec![0; up.len()];
-    circle.owners().iter().for_each(|&owner| on_circle[usize::from(owner)] += 1);
-    Built { circle, spare: Spare::default(), on_circle }
+    let bits = definition.placement.recipe().key_hash().bits();
+    let circle = Circle::new(positions, bits, recipe.skips_exact_hit(), Reusable { point_counts, dormant });
+    Cycle::new(definition, P::into_index(circle), owners, &on_circle)
 }
 
 /// The points of an earlier ring that still hold, under their owners' new indexes.
 #[derive(Default)]
-struct Kept<'a> {
+struct Kept<'a, P: Position> {
     nodes: Vec<NodeIndex>,
-    positions: Cow<'a, [u32]>,
+    positions: Cow<'a, [P]>,
     owners: Cow<'a, [NodeIndex]>,
-    dormant: Vec<Point>,
+    dormant: Vec<Point<P>>,
 }
 
-impl<'a> Kept<'a> {
-    fn of(old: &'a Ring, new: &Definition, point_counts: &[u64]) -> Option<Kept<'a>> {
+impl<'a, P: Position> Kept<'a, P> {
+    fn of(old: &'a Ring, new: &Definition, ties: Ties, point_counts: &[u64]) -> Option<Self> {
         if old.definition.placement != new.placement {
             return None;
         }
+        let cycle = old.layout.cycle()?;
+        let circle = P::circle_in(&cycle.index)?;
         let mut renumbered = old.definition.indexes_in(new);
         for (before, index) in renumbered.iter_mut().enumerate().filter(|(_, index)| **index != NOBODY) {
             let after = usize::from(*index);
-            if old.spare.point_counts[before] != point_counts[after]
+            if circle.reusable.point_counts[before] != point_counts[after]
                 || old.definition.nodes[before].is_up() != new.nodes[after].is_up()
             {
                 *index = NOBODY;
             }
         }
         let nodes: Vec<NodeIndex> = renumbered.iter().copied().filter(|&index| index != NOBODY).collect();
-        if new.placement.recipe().ties().winner.depends_on_order() && !nodes.is_sorted() {
+        if ties.winner.depends_on_order() && !nodes.is_sorted() {
             // Ties that were settled may now go the other way.
             return None;
         }
 
-        let renumber = |point: &Point| Point { owner: renumbered[usize::from(point.owner)], ..*point };
-        let dormant = old.spare.dormant.iter().map(renumber).filter(|point| point.owner != NOBODY).collect();
-        let (positions, owners) = (old.circle.positions(), old.circle.owners());
-        if old.answering.iter().all(|&node| renumbered[usize::from(node)] == node) {
+        let renumber = |point: &Point<P>| Point { owner: renumbered[usize::from(point.owner)], ..*point };
+        let dormant = circle.reusable.dormant.iter().map(renumber).filter(|point| point.owner != NOBODY).collect();
+        let (positions, owners) = (circle.positions(), cycle.owners());
+        if cycle.answering.iter().all(|&node| renumbered[usize::from(node)] == node) {
             return Some(Kept { nodes, positions: positions.into(), owners: owners.into(), dormant });
         }
-        let (mut kept_positions, mut kept_owners, mut length) = (vec![0; owners.len()], vec![0; owners.len()], 0);
+        let (mut kept_positions, mut kept_owners, mut length) =
+            (vec![P::default(); owners.len()], vec![0; owners.len()], 0);
         for (&position, &owner) in positions.iter().zip(owners) {
             // Always writing, and advancing only for a survivor, leaves no branch to mispredict.
             let owner = renumbered[usize::from(owner)];
@@ -114,22 +96,24 @@ impl<'a> Kept<'a> {
 }
 
 /// A circle under construction.
-struct Merge<'a> {
-    definition: &'a Definition,
+struct Merge<'a, P> {
+    nodes: &'a Nodes,
+    ties: Ties,
     up: Vec<bool>,
-    positions: Vec<u32>,
+    positions: Vec<P>,
     owners: Vec<NodeIndex>,
-    dormant: Vec<Point>,
+    dormant: Vec<Point<P>>,
 }
 
-impl<'a> Merge<'a> {
+impl<'a, P: Position> Merge<'a, P> {
     /// Merges sorted points into a circle, copying the stretches between them whole.
-    fn run(definition: &'a Definition, positions: &[u32], owners: &[NodeIndex], incoming: &[Point]) -> Merge<'a> {
+    fn run(nodes: &'a Nodes, ties: Ties, positions: &[P], owners: &[NodeIndex], incoming: &[Point<P>]) -> Self {
         // The spare room is for the circle's padding.
         let capacity = positions.len() + incoming.len() + 16;
         let mut merge = Merge {
-            definition,
-            up: definition.nodes.values().map(|node| node.is_up()).collect(),
+            nodes,
+            ties,
+            up: nodes.values().map(|node| node.is_up()).collect(),
             positions: Vec::with_capacity(capacity),
             owners: Vec::with_capacity(capacity),
             dormant: Vec::new(),
@@ -157,21 +141,21 @@ impl<'a> Merge<'a> {
         merge
     }
 
-    fn copy(&mut self, positions: &[u32], owners: &[NodeIndex]) {
+    fn copy(&mut self, positions: &[P], owners: &[NodeIndex]) {
         self.positions.extend_from_slice(positions);
         self.owners.extend_from_slice(owners);
     }
 
-    fn settle_tie(&mut self, position: u32, contenders: &mut [NodeIndex]) {
-        let ties = self.definition.placement.recipe().ties();
-        contenders.sort_unstable_by(|&a, &b| ties.winner.compare(&self.definition.nodes, a, b));
+    fn settle_tie(&mut self, position: P, contenders: &mut [NodeIndex]) {
+        let ties = self.ties;
+        contenders.sort_unstable_by(|&a, &b| ties.winner.compare(self.nodes, a, b));
         for (rank, &owner) in contenders.iter().enumerate() {
             self.place(Point { position, owner }, rank == 0 || ties.loser == Loser::Follows);
         }
     }
 
     #[inline]
-    fn place(&mut self, point: Point, visible: bool) {
+    fn place(&mut self, point: Point<P>, visible: bool) {
         if visible && self.up[usize::from(point.owner)] {
             self.positions.push(point.position);
             self.owners.push(point.owner);

@@ -4,23 +4,45 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::Head;
-use crate::ring::{Algorithm, Definition, HashName, Node, NodeIndex, Placement, Settings};
+use super::layout::SlotTable;
+use super::{Algorithm, Definition, Node, NodeIndex, Placement, PlacementSpec, Setting, SettingValue, Settings};
 
 const FORMAT: i64 = 1;
+/// Format 1 writes these in this order, as `null` where they do not apply.
+const FIRST_SETTINGS: [&str; 5] = ["points", "hash", "hash_tag", "arguments", "slots"];
+
+/// Names one version for good: only a rewound database repeats a number, and then the digest differs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Head {
+    /// The identity of this creation of the ring.
+    pub ring_id: i64,
+    pub version: u64,
+    pub digest: i64,
+}
+
+impl Head {
+    /// Small enough that the sum over every ring fits an `i64`.
+    pub const FINGERPRINT_MODULUS: i64 = 1 << 40;
+
+    /// This ring's part of a sum over all rings, which shows at a glance whether any differs.
+    pub fn fingerprint(self) -> i64 {
+        self.digest % Self::FINGERPRINT_MODULUS
+    }
+}
 
 /// One version of a ring, as bytes.
 #[derive(Clone, Debug)]
 pub struct Record {
     pub head: Head,
-    pub(super) format: i64,
+    pub format: i64,
     /// JSON.
-    pub(super) definition: Vec<u8>,
+    pub definition: Vec<u8>,
     /// Little-endian 16-bit indexes into the nodes.
-    pub(super) slot_table: Vec<u8>,
+    pub slot_table: Vec<u8>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -32,14 +54,10 @@ pub enum Unreadable {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 struct StoredRing<'a> {
     algorithm: &'a str,
-    points: Option<u32>,
-    hash: Option<&'a str>,
-    hash_tag: Option<String>,
-    arguments: Option<Vec<i32>>,
-    slots: Option<u32>,
+    #[serde(flatten, borrow)]
+    settings: IndexMap<&'a str, Option<SettingValue>>,
     copies: u32,
     nodes: Vec<StoredNode<'a>>,
 }
@@ -75,13 +93,12 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 impl Record {
     pub fn encode(ring_id: i64, version: u64, definition: &Definition) -> serde_json::Result<Record> {
         let placement = &definition.placement;
+        let mut settings: IndexMap<_, _> = FIRST_SETTINGS.into_iter().map(|name| (name, None)).collect();
+        settings.extend(placement.settings().0.iter().map(|(&name, value)| (name, Some(value.clone()))));
+        settings.insert("hash_tag", placement.hash_tag.map(|tag| SettingValue::Name(tag.to_string())));
         let stored = StoredRing {
-            algorithm: placement.algorithm.name(),
-            points: placement.points,
-            hash: placement.hash.map(HashName::name),
-            hash_tag: placement.hash_tag.map(|tag| tag.to_string()),
-            arguments: placement.arguments.clone(),
-            slots: placement.slots,
+            algorithm: placement.algorithm().name,
+            settings,
             copies: definition.copies,
             nodes: definition.nodes.values().map(|node| StoredNode::from(&**node)).collect(),
         };
@@ -89,19 +106,19 @@ impl Record {
             head: Head { ring_id, version, digest: 0 },
             format: FORMAT,
             definition: serde_json::to_vec(&stored)?,
-            slot_table: definition.slot_owners.iter().flat_map(|owner| owner.to_le_bytes()).collect(),
+            slot_table: definition.table.owners.iter().flat_map(|owner| owner.to_le_bytes()).collect(),
         };
         Ok(record.numbered(version))
     }
 
     /// The same content as another version.
-    pub(super) fn numbered(mut self, version: u64) -> Record {
+    pub fn numbered(mut self, version: u64) -> Record {
         self.head.version = version;
         self.head.digest = self.digest();
         self
     }
 
-    pub(super) fn verify(&self) -> Result<(), Unreadable> {
+    pub fn verify(&self) -> Result<(), Unreadable> {
         if self.format > FORMAT {
             return Err(Unreadable::TooNew);
         }
@@ -115,19 +132,18 @@ impl Record {
     }
 
     fn parse(&self) -> Option<Definition> {
-        let stored: StoredRing = serde_json::from_slice(&self.definition).ok()?;
-        let hash = match stored.hash {
-            Some(name) => Some(HashName::named(name)?),
-            None => None,
-        };
-        let StoredRing { points, hash_tag, arguments, slots, .. } = stored;
-        let settings = Settings { algorithm: None, points, hash, hash_tag, arguments, slots };
+        let mut stored: StoredRing = serde_json::from_slice(&self.definition).ok()?;
+        let hash_tag = stored.settings.shift_remove("hash_tag").flatten().map(|tag| tag.to_string());
+        let given = stored.settings.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        let settings = given.map(|(name, value)| Some((Setting::named(name)?.name, value))).collect::<Option<_>>()?;
+        let spec = PlacementSpec { algorithm: None, settings: Settings(settings), hash_tag };
         let nodes = stored.nodes.into_iter().map(Node::from).map(|node| (node.id.clone(), Arc::new(node)));
+        let owners = self.slot_table.as_chunks().0.iter().map(|&bytes| NodeIndex::from_le_bytes(bytes)).collect();
         Some(Definition {
-            placement: Placement::defaults(Algorithm::named(stored.algorithm)?).with(&settings).ok()?,
+            placement: Placement::defaults(Algorithm::named(stored.algorithm).ok()?).with(&spec).ok()?,
             copies: stored.copies,
             nodes: nodes.collect(),
-            slot_owners: self.slot_table.as_chunks().0.iter().map(|&bytes| NodeIndex::from_le_bytes(bytes)).collect(),
+            table: SlotTable { owners },
         })
     }
 
@@ -184,5 +200,13 @@ mod tests {
             assert_eq!(altered.numbered(2).decode().unwrap_err(), Unreadable::TooNew);
         }
         assert_eq!(Record { format: 2, ..record }.decode().unwrap_err(), Unreadable::TooNew);
+    }
+
+    #[test]
+    fn a_stored_ring_is_not_held_to_todays_checks() {
+        let record = Record::encode(1, 1, &Definition::default()).unwrap();
+        let text = String::from_utf8(record.definition.clone()).unwrap().replace("160", "161");
+        let definition = Record { definition: text.into_bytes(), ..record }.numbered(1).decode().unwrap();
+        assert!(definition.placement.recipe().check_settings().is_err());
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Definition, Node};
+use crate::ring::{Definition, Node};
 
 /// How many TTLs nodes get when most of them fall silent together.
 const MASS_LAPSE_TTLS: u32 = 4;
@@ -27,31 +27,45 @@ pub struct Verdict<'a> {
     pub is_blackout: bool,
 }
 
+/// A node, and for how long it has been silent.
+type Silent<'a> = (&'a Arc<Node>, Duration);
+
 impl Silences {
     pub fn judge<'a>(&self, definition: &'a Definition) -> Verdict<'a> {
-        let seconds = |count: u32| Duration::from_secs(count.into());
         let known = self.nodes.iter().filter_map(|(id, silence)| Some((definition.nodes.get(id.as_str())?, *silence)));
-        let (expired, quiet): (Vec<_>, Vec<_>) =
+        let (expired, quiet): (Vec<Silent>, Vec<Silent>) =
             known.filter(|(node, _)| node.has_ttl() && !node.down).partition(|(node, _)| node.expired);
+        let up: Vec<&Node> = definition.nodes.values().map(|node| &**node).filter(|node| node.is_up()).collect();
 
-        let forgotten = |&(node, since): &(&Arc<Node>, Duration)| {
-            node.forget_seconds > 0 && since > seconds(node.forget_seconds) && node.outlived_ttl(self.listened)
-        };
-        let forget = expired.into_iter().filter(forgotten).map(|(node, _)| node).collect();
-
+        let takes_keys = |node: &Node| node.weight > 0.0;
+        let takers = up.iter().filter(|node| takes_keys(node)).count();
+        let quiet_takers: Vec<_> = quiet.iter().filter(|(node, _)| takes_keys(node)).collect();
+        let are_all_takers_quiet = quiet_takers.len() == takers;
         // Nodes beat out of step, so those cut off together do not lapse in the same instant.
         // Counting all that are half way there sees it coming.
-        let up = || definition.nodes.values().filter(|node| node.is_up());
-        let ttls = if quiet.len() * 2 > up().count() { MASS_LAPSE_TTLS } else { 1 };
-        let takes_keys = |node: &Node| node.weight > 0.0;
-        let takers = up().filter(|node| takes_keys(node)).count();
-        let quiet_takers = || quiet.iter().filter(|(node, _)| takes_keys(node));
-        let someone_remains = takers > quiet_takers().count();
-        let is_blackout = takers == quiet_takers().filter(|(node, silence)| node.outlived_ttl(*silence)).count();
-        let lapsed = |&(node, silence): &(&Arc<Node>, Duration)| {
-            someone_remains && node.outlived_ttl(self.since_blackout.min(silence.min(self.listened) / ttls))
+        let ttls = if quiet.len() * 2 > up.len() { MASS_LAPSE_TTLS } else { 1 };
+        Verdict {
+            is_blackout: are_all_takers_quiet && quiet_takers.iter().all(|(node, silence)| node.outlived_ttl(*silence)),
+            expire: if are_all_takers_quiet { Vec::new() } else { self.overdue(&quiet, ttls) },
+            forget: self.long_expired(&expired),
+        }
+    }
+
+    /// The nodes that have been silent for `ttls` times their TTL while we were listening.
+    fn overdue<'a>(&self, quiet: &[Silent<'a>], ttls: u32) -> Vec<&'a Arc<Node>> {
+        let is_overdue = |&&(node, silence): &&Silent| {
+            node.outlived_ttl(silence.min(self.listened) / ttls) && node.outlived_ttl(self.since_blackout)
         };
-        Verdict { expire: quiet.into_iter().filter(lapsed).map(|(node, _)| node).collect(), forget, is_blackout }
+        quiet.iter().filter(is_overdue).map(|&(node, _)| node).collect()
+    }
+
+    /// The nodes that are due to be forgotten, and have had a whole TTL in which to come back.
+    fn long_expired<'a>(&self, expired: &[Silent<'a>]) -> Vec<&'a Arc<Node>> {
+        let is_due = |&&(node, since): &&Silent| {
+            let allowed = Duration::from_secs(node.forget_seconds.into());
+            !allowed.is_zero() && since > allowed && node.outlived_ttl(self.listened)
+        };
+        expired.iter().filter(is_due).map(|&(node, _)| node).collect()
     }
 }
 

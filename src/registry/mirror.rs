@@ -6,39 +6,48 @@ use std::time::Duration;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::time::{Instant, sleep};
 
-use super::published::Entry;
-use super::{Error, Registry, Result, Snapshot, cores};
-use crate::store::{self, Record, Unreadable};
+use super::{Error, Result, Shared, Writer};
+use crate::catalog::{Entry, Snapshot};
+use crate::ring::{Record, Unreadable};
+use crate::store;
+use crate::workers::{Workers, cores};
 
 const COMPARE_EVERY: Duration = Duration::from_millis(500);
 
-impl Entry {
-    pub(super) fn decode(name: Arc<str>, record: &Record, related: Option<&Snapshot>) -> Entry {
-        let snapshot = Snapshot::decode(name.clone(), record, related);
-        if let Err(cause) = snapshot {
-            tracing::error!(ring = &*name, %cause, "a ring cannot be served");
-        }
-        Entry { head: record.head, snapshot }
-    }
+pub struct Mirror {
+    shared: Arc<Shared>,
+    writer: Arc<Writer>,
 }
 
-impl Registry {
-    /// Migrates the store and publishes all its rings at once. Limits do not apply.
+/// `related` is another version of the ring, whose layout is reused.
+pub fn entry_of(name: Arc<str>, record: &Record, related: Option<&Snapshot>) -> Entry {
+    let snapshot = Snapshot::decode(name.clone(), record, related);
+    if let Err(cause) = snapshot {
+        tracing::error!(ring = &*name, %cause, "a ring cannot be served");
+    }
+    Entry { head: record.head, snapshot }
+}
+
+impl Mirror {
+    pub fn new(shared: Arc<Shared>, writer: Arc<Writer>) -> Mirror {
+        Mirror { shared, writer }
+    }
+
     pub async fn load(&self) -> Result<()> {
-        self.store.migrate().await?;
+        let Shared { store, catalog, listening, .. } = &*self.shared;
+        store.migrate().await?;
         let started = Instant::now();
         let pages = stream::try_unfold(0, async |after| {
-            let page = self.store.current_page(after).await?;
+            let page = store.current_page(after).await?;
             Ok::<_, Error>(page.last().map(|(_, last)| last.head.ring_id).map(|last| (page, last)))
         });
         let build = |page: Vec<(String, Record)>| async {
             let entry = |(name, record): (String, Record)| {
                 let name = Arc::<str>::from(name);
-                (name.clone(), Entry::decode(name, &record, None))
+                (name.clone(), entry_of(name, &record, None))
             };
             // No lookup is waiting yet, so this may take every core.
-            let built = tokio::task::spawn_blocking(move || page.into_iter().map(entry).collect::<Vec<_>>());
-            built.await.map_err(|_| Error::Interrupted)
+            Ok(Workers::unbounded().run(move || page.into_iter().map(entry).collect::<Vec<_>>()).await?)
         };
         let entries = pages.map_ok(build).try_buffer_unordered(cores()).try_concat().await?;
 
@@ -47,24 +56,24 @@ impl Registry {
                 format!("the store is damaged: ring {name:?} does not match its digest. It was left untouched");
             return Err(store::Error::Unusable(problem).into());
         }
-        self.published.replace(entries.into_iter().map(|(name, entry)| (name, Some(entry))));
-        *self.synced_at.lock() = started;
-        self.heartbeats.note_outage();
+        catalog.confirm(started.elapsed());
+        catalog.publish(entries.into_iter().map(|(name, entry)| (name, Some(entry))));
+        listening.note_outage();
         Ok(())
     }
 
     /// Notifications make changes arrive quickly. The comparison is what makes them arrive at all.
-    pub(super) async fn follow(self: &Arc<Self>) {
-        let hints = self.store.listen(|name, digest| {
-            if self.published.head(name).map_or(0, |head| head.digest) != digest {
-                let (registry, name) = (self.clone(), name.to_owned());
-                tokio::spawn(async move { registry.refresh(&name).await });
+    pub async fn run(&self) {
+        let hints = self.shared.store.listen(|name, digest| {
+            if self.shared.catalog.head(name).map_or(0, |head| head.digest) != digest {
+                let (writer, name) = (self.writer.clone(), name.to_owned());
+                tokio::spawn(async move { writer.refresh(&name).await });
             }
         });
         tokio::join!(hints, self.keep_comparing());
     }
 
-    async fn keep_comparing(self: &Arc<Self>) {
+    async fn keep_comparing(&self) {
         let mut failing = false;
         loop {
             sleep(COMPARE_EVERY).await;
@@ -79,22 +88,22 @@ impl Registry {
             }
             failing = compared.is_err();
             if !failing {
-                *self.synced_at.lock() = started;
+                self.shared.catalog.confirm(started.elapsed());
             }
         }
     }
 
     /// Looks for digests that differ, not versions that are higher: a database can be rewound.
-    async fn compare(self: &Arc<Self>) -> Result<()> {
-        if self.store.fingerprint().await? == self.published.usage().fingerprint {
+    async fn compare(&self) -> Result<()> {
+        if self.shared.store.fingerprint().await? == self.shared.catalog.totals().fingerprint {
             return Ok(());
         }
-        let mut stored = self.store.digests().await?;
-        let mut only_here = self.published.digests();
-        stored.retain(|(name, digest)| only_here.remove(name.as_str()) != Some(*digest));
+        let mut stored = self.shared.store.digests().await?;
+        let mut only_here = self.shared.catalog.heads();
+        stored.retain(|(name, digest)| only_here.remove(name.as_str()).map(|head| head.digest) != Some(*digest));
         let mut differing: Vec<String> = stored.into_iter().map(|(name, _)| name).collect();
         differing.extend(only_here.into_keys().map(|name| name.to_string()));
-        let refresh = |name: String| async move { self.refresh(&name).await };
+        let refresh = |name: String| async move { self.writer.refresh(&name).await };
         stream::iter(differing).map(refresh).buffer_unordered(4).try_collect().await
     }
 }

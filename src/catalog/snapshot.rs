@@ -1,0 +1,70 @@
+use std::any::Any;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use super::JsonStrings;
+use crate::ring::{Definition, Head, Record, Ring, Unreadable};
+
+/// One version of one ring, with everything an answer needs. It never changes.
+#[derive(Debug)]
+pub struct Snapshot {
+    pub name: Arc<str>,
+    pub head: Head,
+    pub ring: Ring,
+    pub build_time: Duration,
+    /// Keys looked up in this ring. Its versions share the count.
+    pub lookups: Arc<AtomicU64>,
+    memo: OnceLock<Box<dyn Any + Send + Sync>>,
+    /// An estimate, in bytes.
+    pub memory: u64,
+    ids: JsonStrings,
+    /// `None` when every address is the id.
+    addresses: Option<JsonStrings>,
+}
+
+impl Snapshot {
+    /// `related` is another version of the ring, whose points are reused.
+    pub fn build(name: Arc<str>, head: Head, definition: Definition, related: Option<&Snapshot>) -> Snapshot {
+        let started = Instant::now();
+        let nodes = || definition.nodes.values();
+        let ids = JsonStrings::new(nodes().map(|node| &*node.id));
+        let addresses =
+            nodes().any(|node| node.address.is_some()).then(|| JsonStrings::new(nodes().map(|node| node.address())));
+        let memory = definition.size().memory();
+        let ring = Ring::build(definition, related.map(|related| &related.ring));
+        let lookups = related.map(|related| related.lookups.clone()).unwrap_or_default();
+        Snapshot {
+            name,
+            head,
+            ring,
+            build_time: started.elapsed(),
+            lookups,
+            memo: OnceLock::new(),
+            memory,
+            ids,
+            addresses,
+        }
+    }
+
+    pub fn decode(name: Arc<str>, record: &Record, related: Option<&Snapshot>) -> Result<Arc<Snapshot>, Unreadable> {
+        Ok(Arc::new(Snapshot::build(name, record.head, record.decode()?, related)))
+    }
+
+    /// A place for callers to share what they derive from this version. It holds one type: the first asked for.
+    pub fn memo<T: Any + Default + Send + Sync>(&self) -> Option<&T> {
+        self.memo.get_or_init(|| Box::new(T::default())).downcast_ref()
+    }
+
+    pub fn definition(&self) -> &Definition {
+        self.ring.definition()
+    }
+
+    pub fn ids(&self) -> &JsonStrings {
+        &self.ids
+    }
+
+    pub fn addresses(&self) -> &JsonStrings {
+        self.addresses.as_ref().unwrap_or(&self.ids)
+    }
+}

@@ -1,0 +1,66 @@
+//! What answers a ring's lookups. A layout gives each key a sequence of nodes, its owner first.
+//! Lists, zones, assignments, shares and diffs are written once, above it.
+
+mod circle;
+mod cycle;
+mod merge;
+mod scores;
+mod table;
+mod tracks;
+
+pub use cycle::Cycle;
+pub(super) use cycle::SPACE;
+pub use scores::{ScoreKey, Scores};
+pub use table::SlotTable;
+pub(super) use tracks::Tracks;
+
+use super::algorithm::Shape;
+use super::{Definition, NodeIndex, Ring};
+
+#[derive(Debug)]
+pub enum Layout {
+    /// A circle of 32 or 64 bits, or a table. Its shares are exact.
+    Cycle(Cycle),
+    /// A score for each node. Its shares can only be sampled.
+    Scores(Scores),
+}
+
+/// Where a key's sequence of nodes starts, in one ring.
+#[derive(Clone, Copy, Debug)]
+pub struct Place<'k> {
+    /// What is scored.
+    pub(super) key: &'k [u8],
+    /// Where a cycle is entered.
+    pub(super) point: u32,
+}
+
+impl Place<'_> {
+    /// The place of the keys that enter a cycle at one of its points.
+    pub fn at(point: u32) -> Place<'static> {
+        Place { key: &[], point }
+    }
+}
+
+impl Layout {
+    pub(super) fn build(definition: &Definition, previous: Option<&Ring>) -> Layout {
+        match definition.placement.recipe().shape() {
+            Shape::Circle(recipe) => Layout::Cycle(merge::build(recipe, definition, previous)),
+            Shape::WideCircle(recipe) => Layout::Cycle(merge::build(recipe, definition, previous)),
+            Shape::Table(_) => Layout::Cycle(table::build(definition)),
+            Shape::Scores(scorer) => Layout::Scores(Scores::new(scorer, definition)),
+        }
+    }
+
+    #[inline]
+    pub fn cycle(&self) -> Option<&Cycle> {
+        if let Layout::Cycle(cycle) = self { Some(cycle) } else { None }
+    }
+
+    /// The nodes that are in the sequences.
+    pub fn answering(&self) -> &[NodeIndex] {
+        match self {
+            Layout::Cycle(cycle) => &cycle.answering,
+            Layout::Scores(scores) => &scores.answering,
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Cuts the hash space into stretches whose keys all get the same answers, so that shares can be
+//! added up. Cycles that hash keys alike are cut exactly; for anything else sample keys stand in.
+
+use super::layout::{Cycle, Place, SPACE};
+use super::{HashTag, NOBODY, NodeIndex, Ring};
+
+/// Enough for a standard error of at most 0.002.
+const SAMPLED_KEYS: usize = 65_536;
+
+/// The stretches of one ring, or of two laid over each other.
+pub struct Stretches<'a, const RINGS: usize> {
+    rings: [&'a Ring; RINGS],
+    /// `None` if the rings must be sampled.
+    cycles: Option<[&'a Cycle; RINGS]>,
+}
+
+impl<'a, const RINGS: usize> Stretches<'a, RINGS> {
+    pub fn of(rings: [&'a Ring; RINGS]) -> Self {
+        let stretches = Stretches { rings, cycles: None };
+        let hash_alike = !stretches.differ_in(|ring| ring.key_hash) && !stretches.differ_in(hash_tag);
+        let cycles = rings.iter().map(|ring| ring.layout.cycle()).collect::<Option<Vec<_>>>();
+        let cycles = cycles.filter(|_| hash_alike && !stretches.pick_other_arguments());
+        Stretches { rings, cycles: cycles.and_then(|cycles| cycles.try_into().ok()) }
+    }
+
+    pub fn are_sampled(&self) -> bool {
+        self.cycles.is_none()
+    }
+
+    /// Calls `visit` with each stretch's length and its place in each ring.
+    #[inline]
+    pub fn for_each(&self, mut visit: impl FnMut(u64, [Place; RINGS])) {
+        let Some(cycles) = self.cycles else {
+            let keys = self.rings.map(|ring| self.sample_keys(ring));
+            let places: [Vec<Place>; RINGS] =
+                std::array::from_fn(|side| self.rings[side].places(&keys[side]).collect());
+            let length = SPACE / SAMPLED_KEYS as u64;
+            return (0..SAMPLED_KEYS).for_each(|key| visit(length, places.each_ref().map(|places| places[key])));
+        };
+        // Going round all the cycles at once, a stretch ends wherever an arc of any of them does.
+        let (mut rest, mut arcs, mut start) = (cycles.map(Cycle::arcs), [(0, 0); RINGS], 0);
+        while start < SPACE {
+            for (arc, rest) in arcs.iter_mut().zip(&mut rest) {
+                while arc.0 <= start {
+                    *arc = rest.next().unwrap_or((SPACE, 0));
+                }
+            }
+            let end = arcs.iter().fold(SPACE, |end, arc| end.min(arc.0));
+            visit(end - start, arcs.map(|(_, point)| Place::at(point)));
+            start = end;
+        }
+    }
+
+    fn sample_keys(&self, ring: &Ring) -> Vec<String> {
+        // Only keys that carry a tag show what a change of tag does, so the samples carry each.
+        let tags = self.rings.into_iter().filter_map(hash_tag).filter(|_| self.differ_in(hash_tag));
+        let arguments = arguments(ring).filter(|_| self.pick_other_arguments());
+        let chosen: Vec<_> = arguments.into_iter().flatten().filter(|&&index| index >= 0).collect();
+        // Other arguments make an unrelated key of the same call.
+        let chosen = crc32fast::hash(format!("{chosen:?}").as_bytes());
+        let sample = |i: usize| {
+            let tagged =
+                |tag: HashTag| format!("{}{i}{chosen}{}{}", char::from(tag.open), tag.close, char::from(tag.close));
+            format!("key{i}:{chosen}{}", tags.clone().map(tagged).collect::<String>())
+        };
+        (0..SAMPLED_KEYS).map(sample).collect()
+    }
+
+    fn pick_other_arguments(&self) -> bool {
+        self.rings.iter().all(|ring| arguments(ring).is_some()) && self.differ_in(arguments)
+    }
+
+    fn differ_in<T: PartialEq>(&self, property: impl Fn(&'a Ring) -> T) -> bool {
+        self.rings.windows(2).any(|pair| property(pair[0]) != property(pair[1]))
+    }
+}
+
+fn hash_tag(ring: &Ring) -> Option<HashTag> {
+    ring.definition.placement.hash_tag
+}
+
+fn arguments(ring: &Ring) -> Option<&[i32]> {
+    ring.definition.placement.recipe().arguments()
+}
+
+/// A length as a fraction of the hash space.
+pub fn fraction(length: u64) -> f64 {
+    length as f64 / SPACE as f64
+}
+
+impl Ring {
+    /// The owner of the keys at a place, or [`NOBODY`].
+    #[inline]
+    pub(super) fn owner_at(&self, place: Place) -> NodeIndex {
+        match &self.layout {
+            super::Layout::Cycle(cycle) => cycle.owners().get(place.point as usize).copied(),
+            super::Layout::Scores(scores) => scores.best(place.key),
+        }
+        .unwrap_or(NOBODY)
+    }
+}

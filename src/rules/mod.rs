@@ -1,0 +1,22 @@
+//! What a change does to a ring, and whether it may.
+//!
+//! Nothing here does I/O or reads a clock, and no message speaks of headers or flags.
+
+mod change;
+mod draft;
+mod error;
+mod expiry;
+mod limits;
+mod listing;
+mod node;
+mod scope;
+mod text;
+
+pub use change::{Change, Outcome, RingSpec};
+pub use draft::Draft;
+pub use error::Error;
+pub use expiry::Silences;
+pub use limits::Limits;
+pub use node::{MAX_META_BYTES, NodeFields, NodeSpec};
+pub use scope::Scope;
+pub use text::check_ring_name;

@@ -1,0 +1,88 @@
+//! A node as a caller describes it, and what it may hold.
+
+use std::collections::BTreeMap;
+
+use super::Error;
+use super::text::{check_path_segment, check_text};
+use crate::ring::{Node, Placement, Quoted, require};
+
+pub const MAX_META_BYTES: usize = 1024;
+const MAX_WEIGHT: f64 = u32::MAX as f64;
+
+#[derive(Clone, Debug)]
+pub struct NodeSpec {
+    pub id: String,
+    /// `None` for a bare id.
+    pub fields: Option<NodeFields>,
+}
+
+/// The fields that a caller gave.
+#[derive(Clone, Debug, Default)]
+pub struct NodeFields {
+    pub address: Option<String>,
+    pub weight: Option<f64>,
+    pub zone: Option<String>,
+    pub meta: Option<BTreeMap<String, String>>,
+    pub down: Option<bool>,
+    pub ttl_seconds: Option<u32>,
+    pub forget_seconds: Option<u32>,
+}
+
+impl NodeSpec {
+    pub fn bare(id: impl Into<String>) -> NodeSpec {
+        NodeSpec { id: id.into(), fields: None }
+    }
+
+    /// The node that this describes in full. Of a `present` one, only its state and timers are kept.
+    pub(super) fn replacing(&self, present: Option<&Node>) -> Node {
+        let base = match present {
+            Some(old) => {
+                Node { address: None, weight: 1.0, zone: None, meta: BTreeMap::new(), id: old.id.clone(), ..*old }
+            }
+            None => Node::new(&self.id),
+        };
+        match &self.fields {
+            Some(fields) => fields.laid_over(base),
+            None => base,
+        }
+    }
+}
+
+impl NodeFields {
+    /// `node` with these fields set. An empty text clears its field.
+    pub(super) fn laid_over(&self, mut node: Node) -> Node {
+        if let Some(address) = &self.address {
+            node.address = (!address.is_empty() && *address != *node.id).then(|| address.clone());
+        }
+        if let Some(zone) = &self.zone {
+            node.zone = (!zone.is_empty()).then(|| zone.clone());
+        }
+        if let Some(meta) = &self.meta {
+            node.meta = meta.clone();
+        }
+        // Adding zero turns -0 into 0.
+        node.weight = self.weight.unwrap_or(node.weight) + 0.0;
+        node.down = self.down.unwrap_or(node.down);
+        node.ttl_seconds = self.ttl_seconds.unwrap_or(node.ttl_seconds);
+        node.forget_seconds = self.forget_seconds.unwrap_or(node.forget_seconds);
+        node.expired &= node.has_ttl();
+        node
+    }
+}
+
+pub fn check(node: &Node, placement: &Placement) -> Result<(), Error> {
+    check_path_segment("node id", &node.id)?;
+    let id = Quoted(&node.id);
+    for (field, text) in [("address", &node.address), ("zone", &node.zone)] {
+        if let Some(text) = text {
+            check_text(&format!("node {id}: {field}"), text)?;
+        }
+    }
+    let weight = node.weight;
+    require!((0.0..=MAX_WEIGHT).contains(&weight), "node {id}: weight {weight:?} must be from 0 to {MAX_WEIGHT}");
+    require!(node.ttl_seconds != 1, "node {id}: ttl_seconds 1 is too short; give 2 or more, or 0 for no expiry");
+    match node.meta_bytes() {
+        0..=MAX_META_BYTES => Ok(placement.check_node(node)?),
+        bytes => Err(Error::OverLimit(format!("node {id}: meta is {bytes} bytes; the limit is {MAX_META_BYTES}"))),
+    }
+}

@@ -1,0 +1,71 @@
+//! Tracked keys, and who holds them.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+/// Keys to remember and to forget.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KeyChanges {
+    /// Up to 100,000 keys together with `remove`. A repeated key counts once.
+    #[schema(value_type = Option<Vec<String>>, example = json!(["user:42", "user:43"]))]
+    pub add: Option<Box<RawValue>>,
+    #[schema(value_type = Option<Vec<String>>, example = json!([]))]
+    pub remove: Option<Box<RawValue>>,
+}
+
+/// How many keys a change affected.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct KeysChanged {
+    /// How many were new.
+    pub added: u64,
+    /// How many were there to remove.
+    pub removed: u64,
+    /// How many the ring now tracks.
+    pub total: u64,
+}
+
+/// A tracked key and the `copies` nodes that hold it.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct TrackedKey {
+    #[schema(example = "user:42")]
+    pub key: String,
+    #[schema(example = json!(["cache-a"]))]
+    pub nodes: Vec<String>,
+}
+
+/// A key whose list of holders differs, if only in its order.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Move {
+    #[schema(example = "user:42")]
+    pub key: String,
+    /// All its holders before.
+    #[schema(example = json!(["cache-a"]))]
+    pub from: Vec<String>,
+    /// All its holders after.
+    #[schema(example = json!(["cache-d"]))]
+    pub to: Vec<String>,
+}
+
+/// A page of tracked keys, in byte order.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct KeyPage {
+    pub keys: Vec<TrackedKey>,
+    /// Send it as `after` for the next page. Null on the last.
+    #[schema(required)]
+    pub next: Option<String>,
+    /// The version that the holders come from.
+    pub version: u64,
+}
+
+/// A page of tracked keys that move, in byte order.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct MovePage {
+    pub moves: Vec<Move>,
+    /// Send it as `after` for the next page. Null on the last.
+    #[schema(required)]
+    pub next: Option<String>,
+    /// The version that the keys move to.
+    pub version: u64,
+}
