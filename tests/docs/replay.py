@@ -11,13 +11,17 @@ from pathlib import Path
 BINARY = Path(os.environ["RINGWAY_BIN"])
 BLOCK = re.compile(r"(?<=```console\n).*?(?=```)", re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)
-# Times, digests and cursors differ from run to run.
-VARYING = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z|\b[0-9a-f]{16}\b|(?<=\"next\":\")[\w-]+")
+# Times, digests, cursors and ages differ from run to run.
+VARYING = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z|\b[0-9a-f]{16}\b|(?<=\"next\":\")[\w-]+|\d+(?= s old)")
 SEPARATOR = "\x1e"
+PRELUDE = """
+curl() { command curl -s "$@"; }
+trap 'kill $(jobs -p) 2>/dev/null; wait' EXIT
+"""
 
 
 def outputs_of(commands, folder):
-    """Runs the commands in one shell, as a reader would, but on a free port."""
+    """Runs the commands in one shell, as a reader would, but on a free port. `$server` is the server's process id."""
     environment = {"HOME": folder, "PATH": f"{BINARY.parent}:{os.environ['PATH']}", "RINGWAY_LISTEN": "127.0.0.1:0"}
     with subprocess.Popen(
         [BINARY, "serve"], env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
@@ -25,8 +29,8 @@ def outputs_of(commands, folder):
         try:
             address = server.stdout.readline().decode().strip().rpartition("/")[2]
             script = "".join(f"{command}\nprintf '{SEPARATOR}'\n" for command in commands)
-            script = 'curl() { command curl -s "$@"; }\n' + script.replace("localhost:7464", address)
-            environment["RINGWAY_URL"] = address
+            script = PRELUDE + script.replace("localhost:7464", address)
+            environment |= {"RINGWAY_URL": address, "server": str(server.pid)}
             printed = subprocess.check_output(
                 ["bash", "-c", f"exec 2>&1\n{script}"], env=environment, cwd=folder, text=True, timeout=60
             )
