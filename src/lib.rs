@@ -1,13 +1,23 @@
-//! Consistent hashing as a service. The REST API is the product; this library is its inside, and
-//! makes no promise of stability. `docs/architecture.md` is the map.
+//! Consistent hashing as a service, and its Rust client.
+//!
+//! Start at [`client`]. With [`wire`], it is the part that later releases keep working. Without the
+//! default feature `server`, the crate has only those and what they stand on.
+//! `docs/architecture.md` is the map of the rest.
 
 pub mod catalog;
+#[cfg(feature = "server")]
 pub mod cli;
+pub mod client;
+#[cfg(feature = "server")]
 pub mod http;
+#[cfg(feature = "server")]
 pub mod registry;
 pub mod ring;
 pub mod rules;
+#[cfg(feature = "server")]
 pub mod server;
+#[cfg(feature = "server")]
 pub mod store;
 pub mod wire;
+#[cfg(feature = "server")]
 pub mod workers;

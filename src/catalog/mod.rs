@@ -2,12 +2,13 @@
 //!
 //! It does not know where versions come from: a registry fills it from a store, and a follower from a server.
 
+mod holdings;
 mod json_strings;
 mod snapshot;
 mod subscription;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
@@ -15,6 +16,7 @@ use foldhash::fast::RandomState;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+pub use holdings::{Holdings, new_follower_id};
 pub use json_strings::JsonStrings;
 pub use snapshot::Snapshot;
 pub use subscription::{Selection, Subscription};
@@ -23,6 +25,9 @@ use crate::ring::{Head, Quoted, Unreadable};
 
 /// A persistent map, so that replacing one ring copies a few nodes and not the other 10,000 rings.
 type Rings = rpds::HashTrieMap<Arc<str>, Entry, archery::ArcTK, RandomState>;
+
+/// A copy that has not been confirmed for longer than this is stale.
+pub const FRESH_FOR: Duration = Duration::from_secs(5);
 
 /// Why a ring cannot be read.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -47,6 +52,8 @@ pub struct Catalog {
     /// Its lock also puts replacements of `rings` in order.
     totals: Mutex<Totals>,
     subscribers: Mutex<subscription::Subscribers>,
+    /// The rings are only those that were found on disk, so one that is missing may yet exist.
+    is_partial: AtomicBool,
     created: Instant,
     /// When the rings were last known to be current, in milliseconds from `created`.
     confirmed_at: AtomicI64,
@@ -78,6 +85,7 @@ impl Catalog {
             rings: ArcSwapOption::empty(),
             totals: Mutex::default(),
             subscribers: Mutex::default(),
+            is_partial: AtomicBool::new(false),
             created: Instant::now(),
             confirmed_at: AtomicI64::new(0),
         })
@@ -90,6 +98,7 @@ impl Catalog {
         match rings.as_ref().ok_or(Error::NotLoaded)?.get(name).map(|entry| &entry.snapshot) {
             Some(Ok(snapshot)) => Ok(read(snapshot)),
             Some(Err(cause)) => Err(Error::Unreadable(name.to_owned(), *cause)),
+            None if self.is_partial.load(Relaxed) => Err(Error::NotLoaded),
             None => Err(Error::RingNotFound(name.to_owned())),
         }
     }
@@ -152,6 +161,14 @@ impl Catalog {
         drop(totals);
         let subscribers = self.subscribers.lock();
         names.iter().for_each(|name| subscribers.wake(name));
+    }
+
+    pub fn is_partial(&self) -> bool {
+        self.is_partial.load(Relaxed)
+    }
+
+    pub fn set_partial(&self, is_partial: bool) {
+        self.is_partial.store(is_partial, Relaxed);
     }
 
     /// Records that the rings were current this long ago.

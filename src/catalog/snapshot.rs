@@ -1,10 +1,16 @@
 use std::any::Any;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 use super::JsonStrings;
-use crate::ring::{Definition, Head, Record, Ring, Unreadable};
+use crate::ring::{Definition, Edit, Head, Record, Ring, Unreadable};
+
+/// How far back a follower can be, and still be sent only what changed.
+const MOST_STEPS: usize = 16;
+const MOST_STEP_BYTES: usize = 64 << 10;
 
 /// One version of one ring, with everything an answer needs. It never changes.
 #[derive(Debug)]
@@ -18,6 +24,10 @@ pub struct Snapshot {
     memo: OnceLock<Box<dyn Any + Send + Sync>>,
     /// An estimate, in bytes.
     pub memory: u64,
+    /// When it became known that there is a later version, which this process cannot read.
+    pub outdated_since: OnceLock<Instant>,
+    /// The last steps that led here, newest first, each with the version that it started from.
+    steps: Vec<Arc<(Head, Edit)>>,
     ids: JsonStrings,
     /// `None` when every address is the id.
     addresses: Option<JsonStrings>,
@@ -32,6 +42,8 @@ impl Snapshot {
         let addresses =
             nodes().any(|node| node.address.is_some()).then(|| JsonStrings::new(nodes().map(|node| node.address())));
         let memory = definition.size().memory();
+        let earlier = related.filter(|related| related.head.version < head.version);
+        let steps = earlier.and_then(|earlier| earlier.steps_to(&definition)).unwrap_or_default();
         let ring = Ring::build(definition, related.map(|related| &related.ring));
         let lookups = related.map(|related| related.lookups.clone()).unwrap_or_default();
         Snapshot {
@@ -42,6 +54,8 @@ impl Snapshot {
             lookups,
             memo: OnceLock::new(),
             memory,
+            outdated_since: OnceLock::new(),
+            steps,
             ids,
             addresses,
         }
@@ -49,6 +63,22 @@ impl Snapshot {
 
     pub fn decode(name: Arc<str>, record: &Record, related: Option<&Snapshot>) -> Result<Arc<Snapshot>, Unreadable> {
         Ok(Arc::new(Snapshot::build(name, record.head, record.decode()?, related)))
+    }
+
+    fn steps_to(&self, next: &Definition) -> Option<Vec<Arc<(Head, Edit)>>> {
+        let newest = Arc::new((self.head, Edit::between(self.definition(), next)?));
+        let mut bytes = 0;
+        let fits = |step: &Arc<(Head, Edit)>| {
+            bytes += step.1.bytes();
+            bytes <= MOST_STEP_BYTES
+        };
+        Some([newest].into_iter().chain(self.steps.iter().cloned()).take(MOST_STEPS).take_while(fits).collect())
+    }
+
+    /// The edits that lead here from an earlier version, in order, if they are still known.
+    pub fn edits_since(&self, earlier: Head) -> Option<Vec<Edit>> {
+        let oldest = self.steps.iter().position(|step| step.0 == earlier)?;
+        Some(self.steps[..=oldest].iter().rev().map(|step| step.1.clone()).collect())
     }
 
     /// A place for callers to share what they derive from this version. It holds one type: the first asked for.

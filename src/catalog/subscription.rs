@@ -15,7 +15,7 @@ use wildmatch::WildMatch;
 use super::{Catalog, Error, Snapshot};
 
 /// A set of rings, whether or not they exist: names, in which `*` stands for any text.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Selection {
     names: IndexSet<Arc<str>, RandomState>,
     patterns: Vec<WildMatch>,
@@ -131,6 +131,7 @@ impl Catalog {
         loop {
             match self.get(name) {
                 Ok(snapshot) if snapshot.head.version >= version => return Ok(snapshot),
+                Err(Error::NotLoaded) if self.is_partial() => subscription.changed().await,
                 Ok(_) | Err(Error::RingNotFound(_)) => subscription.changed().await,
                 Err(error) => return Err(error),
             }

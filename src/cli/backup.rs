@@ -18,7 +18,6 @@ pub struct BackupOptions {
     store: StoreOptions,
 }
 
-#[tokio::main(flavor = "current_thread")]
 pub async fn backup(BackupOptions { file, store }: &BackupOptions) -> anyhow::Result<()> {
     let (location, shown) = (store.location()?, file.display());
     if file == "-" {
@@ -40,7 +39,6 @@ pub async fn backup(BackupOptions { file, store }: &BackupOptions) -> anyhow::Re
     report("Saved", counts)
 }
 
-#[tokio::main(flavor = "current_thread")]
 pub async fn restore(BackupOptions { file, store }: &BackupOptions) -> anyhow::Result<()> {
     let input: Box<dyn Read> = match file == "-" {
         true => Box::new(io::stdin()),

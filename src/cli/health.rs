@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
 use clap::Args;
 
 use super::options::DEFAULT_LISTEN;
+use crate::client::Client;
 
 #[derive(Args)]
 pub struct HealthOptions {
-    /// The address that the server on this machine listens on
+    /// Where the server on this machine listens. Of several places, the first is asked
     #[arg(long, env = "RINGWAY_LISTEN", value_name = "ADDRESS", default_value = DEFAULT_LISTEN)]
     listen: String,
     /// Set if that server speaks HTTPS
@@ -18,19 +18,17 @@ pub struct HealthOptions {
     tls_cert: Option<PathBuf>,
 }
 
-pub fn check(options: &HealthOptions) -> anyhow::Result<()> {
-    let address = match options.listen.rsplit_once(':') {
-        Some(("0.0.0.0", port)) => format!("127.0.0.1:{port}"),
-        Some(("[::]", port)) => format!("[::1]:{port}"),
-        _ => options.listen.clone(),
+pub async fn check(options: &HealthOptions) -> anyhow::Result<()> {
+    let listen = options.listen.split(',').next().unwrap_or_default().trim();
+    let scheme = if options.tls_cert.is_some() { "https" } else { "http" };
+    let url = match listen.rsplit_once(':') {
+        _ if listen.starts_with("unix:") => listen.to_owned(),
+        Some(("0.0.0.0", port)) => format!("{scheme}://127.0.0.1:{port}"),
+        Some(("[::]", port)) => format!("{scheme}://[::1]:{port}"),
+        _ => format!("{scheme}://{listen}"),
     };
-    let url = format!("{}://{address}/readyz", if options.tls_cert.is_some() { "https" } else { "http" });
-    // The certificate is for the server's public name, and nothing secret is sent or trusted.
-    let client = reqwest::blocking::Client::builder()
-        .no_proxy()
-        .tls_danger_accept_invalid_certs(true)
-        .timeout(Duration::from_secs(3));
-    let status = client.build()?.get(&url).send().with_context(|| format!("no answer from {url}"))?.status();
-    ensure!(status.is_success(), "{url} answered {status}");
-    Ok(())
+    let client = Client::builder(&url).for_probing().build()?;
+    let ready = tokio::time::timeout(Duration::from_secs(3), client.ready()).await;
+    // Made into text, since a container's health check may exit only with 0 or 1.
+    ready.map_err(|_| anyhow::anyhow!("no answer from {url} in time"))?.map_err(|error| anyhow::anyhow!("{error}"))
 }

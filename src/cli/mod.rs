@@ -1,7 +1,9 @@
 //! The command line.
 
+mod backend;
 mod backup;
-mod client;
+mod calls;
+mod example;
 mod health;
 mod options;
 mod serve;
@@ -13,7 +15,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use client::{Client, Refusal, apply, lookup, nodes, rings, watch};
+use calls::{apply, failure, followers, lookup, nodes, rings, watch};
+pub use example::with_example_server;
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 other failure, 2 bad usage, 3 not found, 4 refused by the server, \
     5 token missing or too weak, 6 server unreachable or busy.";
@@ -24,7 +27,7 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     #[command(flatten, next_help_heading = "Calling a server")]
-    client: client::ClientOptions,
+    client: calls::ClientOptions,
 }
 
 #[derive(Subcommand)]
@@ -43,6 +46,8 @@ enum Command {
     Lookup(lookup::LookupOptions),
     /// Print each change to a ring as it happens
     Watch { ring: String },
+    /// List the replicas, sidecars and libraries that hold a ring, and their versions
+    Followers(followers::FollowersOptions),
     /// Write a store to a file. Servers may keep running
     Backup(backup::BackupOptions),
     /// Fill an empty store from a backup
@@ -60,8 +65,8 @@ pub fn run() -> ExitCode {
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
-    _ = writeln!(io::stderr(), "error: {}", client::printable(&format!("{error:#}")));
-    ExitCode::from(error.downcast_ref().map_or(1, Refusal::exit_code))
+    _ = writeln!(io::stderr(), "error: {}", calls::printable(&failure::explain(&error)));
+    ExitCode::from(failure::exit_code(&error))
 }
 
 /// clap repeats an argument that it does not expect, such as a database URL given without its flag.
@@ -78,17 +83,18 @@ fn without_passwords(error: clap::Error) -> clap::Error {
 
 impl Cli {
     fn run(&self) -> anyhow::Result<()> {
-        let client = || Client::new(&self.client);
+        let session = || self.client.session();
         match &self.command {
-            Command::Serve(options) => serve::run(options),
-            Command::Ring(command) => rings::run(&client()?, command),
-            Command::Node(command) => nodes::run(&client()?, command),
-            Command::Apply(options) => apply::run(&client()?, options),
-            Command::Lookup(options) => lookup::run(&client()?, options),
-            Command::Watch { ring } => watch::run(&client()?, ring),
-            Command::Backup(options) => backup::backup(options),
-            Command::Restore(options) => backup::restore(options),
-            Command::Health(options) => health::check(options),
+            Command::Serve(options) => serve::run(options, &self.client),
+            Command::Ring(command) => block_on(rings::run(&session()?, command)),
+            Command::Node(command) => block_on(nodes::run(&session()?, command)),
+            Command::Apply(options) => block_on(apply::run(&session()?, options)),
+            Command::Lookup(options) => block_on(lookup::run(&session()?, options)),
+            Command::Watch { ring } => block_on(watch::run(&session()?, ring)),
+            Command::Followers(options) => block_on(followers::run(&session()?, options)),
+            Command::Backup(options) => block_on(backup::backup(options)),
+            Command::Restore(options) => block_on(backup::restore(options)),
+            Command::Health(options) => block_on(health::check(options)),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(*shell, &mut Cli::command(), "ringway", &mut script);
@@ -96,6 +102,10 @@ impl Cli {
             }
         }
     }
+}
+
+fn block_on(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
 }
 
 #[cfg(test)]

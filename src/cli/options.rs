@@ -10,13 +10,14 @@ use clap::{Args, ValueEnum};
 use crate::ring::MAX_NODES;
 use crate::rules;
 use crate::store::{Location, Retention};
+use crate::wire::{DEFAULT_LEASE_SECONDS, MAX_LEASE_SECONDS};
 use crate::{http, registry};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:7464";
 
 #[derive(Args)]
 pub struct StoreOptions {
-    /// The folder of the embedded SQLite store [default: the per-user data folder]
+    /// The folder of the embedded SQLite store, or of a follower's copies [default: the per-user data folder]
     #[arg(long, env = "RINGWAY_DATA_DIR", value_name = "DIR", conflicts_with = "database_url")]
     data_dir: Option<PathBuf>,
     /// A PostgreSQL database, which any number of replicas can share: postgres://USER:PASSWORD@HOST/DATABASE
@@ -30,19 +31,26 @@ impl StoreOptions {
         if let Some(url) = &self.database_url {
             return Ok(Location::Postgres(url.trim().parse()?));
         }
+        self.folder().map(Location::DataDir)
+    }
+
+    pub fn folder(&self) -> anyhow::Result<PathBuf> {
         let per_user = || Some(dirs::data_local_dir()?.join("ringway"));
         let folder =
             self.data_dir.clone().or_else(per_user).context("this user has no data folder; pass --data-dir")?;
-        Ok(Location::DataDir(std::path::absolute(folder)?))
+        Ok(std::path::absolute(folder)?)
     }
 }
 
 #[derive(Args)]
 #[command(after_help = "Tokens come from RINGWAY_ADMIN_TOKEN and RINGWAY_READ_TOKEN, and from --tokens-file.")]
 pub struct ServeOptions {
-    /// The address and port to listen on. Off loopback, an admin token is required
-    #[arg(long, env = "RINGWAY_LISTEN", value_name = "ADDRESS", default_value = DEFAULT_LISTEN)]
-    pub listen: String,
+    /// Where to listen: ADDRESS:PORT or unix:PATH, or several with commas between. Off loopback, a token is required
+    #[arg(long, env = "RINGWAY_LISTEN", value_name = "ADDRESS", default_value = DEFAULT_LISTEN, value_delimiter = ',')]
+    pub listen: Vec<String>,
+    /// The permissions of a Unix socket, in octal. Connecting takes the permission to write
+    #[arg(long, env = "RINGWAY_SOCKET_MODE", value_name = "MODE", default_value = "660", value_parser = mode)]
+    pub socket_mode: u32,
     #[command(flatten)]
     pub store: StoreOptions,
     /// How to write logs, which go to standard error
@@ -54,6 +62,8 @@ pub struct ServeOptions {
     /// On SIGTERM, go on serving for this long after turning unready, so that load balancers can move away
     #[arg(long, env = "RINGWAY_DRAIN_SECONDS", value_name = "N", default_value_t = 1, value_parser = count(0, 3))]
     pub drain_seconds: u64,
+    #[command(flatten, next_help_heading = "Following")]
+    pub following: FollowOptions,
     #[command(flatten, next_help_heading = "Access")]
     pub access: AccessOptions,
     #[command(flatten, next_help_heading = "Limits")]
@@ -64,6 +74,19 @@ pub struct ServeOptions {
 pub enum LogFormat {
     Text,
     Json,
+}
+
+#[derive(Args)]
+pub struct FollowOptions {
+    /// Have no database, and answer reads from copies of these servers' rings: URLs with commas between. Their token comes from RINGWAY_FOLLOW_TOKEN
+    #[arg(long, env = "RINGWAY_FOLLOW", value_name = "URL", hide_env_values = true, conflicts_with = "database_url")]
+    pub follow: Option<String>,
+    /// The rings to follow, with commas between; * stands for any text [default: all]
+    #[arg(long, env = "RINGWAY_RINGS", value_name = "PATTERN", value_delimiter = ',', requires = "follow")]
+    pub rings: Vec<String>,
+    /// For how long this process stays on the lists of followers after it was last heard from
+    #[arg(long, env = "RINGWAY_LEASE_SECONDS", value_name = "N", default_value_t = DEFAULT_LEASE_SECONDS.into(), value_parser = count(1, MAX_LEASE_SECONDS.into()))]
+    pub lease_seconds: u64,
 }
 
 #[derive(Args)]
@@ -117,7 +140,10 @@ pub struct LimitOptions {
     /// Open connections
     #[arg(long, env = "RINGWAY_MAX_CONNECTIONS", value_name = "N", default_value_t = 16_384, value_parser = count(1, 1 << 24))]
     pub max_connections: u64,
-    /// Open watches
+    /// Sidecars and libraries that are listed as followers
+    #[arg(long, env = "RINGWAY_MAX_FOLLOWERS", value_name = "N", default_value_t = 20_000, value_parser = count(0, 1 << 24))]
+    max_followers: u64,
+    /// Open watches and feeds
     #[arg(long, env = "RINGWAY_MAX_WATCHERS", value_name = "N", default_value_t = 10_000, value_parser = count(0, 1 << 24))]
     max_watchers: u64,
     /// Writes waiting their turn
@@ -126,7 +152,7 @@ pub struct LimitOptions {
     /// Versions of a ring that are always kept
     #[arg(long, env = "RINGWAY_HISTORY_VERSIONS", value_name = "N", default_value_t = Retention::default().versions.into(), value_parser = count(1, 1 << 24))]
     history_versions: u64,
-    /// Older versions are kept for this long, within --history-mib
+    /// Deleted rings are kept for this long, and so are older versions, within --history-mib
     #[arg(long, env = "RINGWAY_HISTORY_HOURS", value_name = "N", default_value_t = Retention::default().age.as_secs() / 3600, value_parser = count(0, 1 << 24))]
     history_hours: u64,
     /// The stored size of those versions, for each ring
@@ -134,12 +160,16 @@ pub struct LimitOptions {
     history_mib: u64,
 }
 
+fn mode(text: &str) -> Result<u32, &'static str> {
+    u32::from_str_radix(text, 8).ok().filter(|&mode| mode <= 0o777).ok_or("give three octal digits, such as 660")
+}
+
 fn count(least: u64, most: u64) -> RangedU64ValueParser {
     RangedU64ValueParser::new().range(least..=most)
 }
 
 impl LimitOptions {
-    pub fn for_registry(&self) -> registry::Config {
+    pub fn for_registry(&self, lease: Duration) -> registry::Config {
         registry::Config {
             limits: rules::Limits {
                 nodes: self.max_nodes,
@@ -150,6 +180,8 @@ impl LimitOptions {
             max_rings: self.max_rings as usize,
             max_tracked_keys: self.max_tracked_keys,
             max_queued_writes: self.max_queued_writes as usize,
+            max_followers: self.max_followers as usize,
+            lease,
             retention: Retention {
                 versions: self.history_versions as u32,
                 age: Duration::from_secs(self.history_hours * 3600),

@@ -1,7 +1,6 @@
-//! `ringway serve`: puts the store, the registry, the API and the server together.
+//! `ringway serve`: puts the rings' source, the API and the server together.
 
 use std::io::{IsTerminal, Write};
-use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,16 +10,16 @@ use tokio::time::sleep;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
+use super::backend::{Backend, Opened};
+use super::calls::ClientOptions;
 use super::options::{AccessOptions, LogFormat, ServeOptions};
 use super::signals::{Signal, Signals};
 use super::text;
 use crate::http::{Api, Role, Tokens, WebGuard};
-use crate::registry::{self, Registry};
-use crate::server::{self, Server, Tls, TlsFiles};
-use crate::store::{self, Location, Store};
+use crate::server::{self, Address, Listener, Server, Tls, TlsFiles};
 use crate::workers::{self, Workers};
 
-pub fn run(options: &ServeOptions) -> anyhow::Result<()> {
+pub fn run(options: &ServeOptions, calling: &ClientOptions) -> anyhow::Result<()> {
     let _flush_logs = start_logging(options);
     // With one core, a scheduler that shares out work is only overhead.
     let mut builder = match workers::cores() {
@@ -28,41 +27,39 @@ pub fn run(options: &ServeOptions) -> anyhow::Result<()> {
         _ => runtime::Builder::new_multi_thread(),
     };
     let runtime = builder.enable_all().build()?;
-    let served = runtime.block_on(serve(options));
+    let served = runtime.block_on(serve(options, calling));
     // A long build on a worker has nobody left to answer.
     runtime.shutdown_background();
     served
 }
 
-async fn serve(options: &ServeOptions) -> anyhow::Result<()> {
+async fn serve(options: &ServeOptions, calling: &ClientOptions) -> anyhow::Result<()> {
     let access = &options.access;
-    let address = resolve(&options.listen)?;
-    let is_loopback = address.ip().to_canonical().is_loopback();
+    let addresses = options.listen.iter().map(|text| text.trim().parse()).collect::<anyhow::Result<Vec<Address>>>()?;
     let tokens = read_tokens(access)?;
-    ensure!(
-        is_loopback || access.no_auth || tokens.has_role(Role::Write),
-        "refusing to listen on {address} without an admin token; set RINGWAY_ADMIN_TOKEN, \
-         or pass --no-auth to let anyone who can connect change every ring"
-    );
+    let exposed = addresses.iter().find(|address| !address.is_local());
+    if let Some(address) = exposed.filter(|_| !access.no_auth) {
+        require_token(address, &tokens, options.following.follow.is_some())?;
+    }
     let tls_files =
         access.tls_cert.clone().zip(access.tls_key.clone()).map(|(certificate, key)| TlsFiles { certificate, key });
     let tls = tls_files.map(Tls::load).transpose()?.map(Arc::new);
-    let location = options.store.location()?;
     let mut signals = Signals::listen()?;
-    let listener = server::bind(address).with_context(|| format!("cannot listen on {address}"))?;
+    let bind =
+        |address: &Address| address.bind(options.socket_mode).with_context(|| format!("cannot listen on {address}"));
+    let listeners = addresses.iter().map(bind).collect::<anyhow::Result<Vec<_>>>()?;
 
     let workers = Workers::bounded();
-    let registry = Registry::new(Store::open(location.clone()).await?, options.limits.for_registry(), workers.clone());
-    if let Location::DataDir(_) = location {
-        registry.load().await?;
-    } else {
-        // Usually ready from the first request, but a database that is away must not keep the probes down.
-        tokio::time::timeout(Duration::from_secs(2), load_when_reachable(&registry)).await.unwrap_or(Ok(()))?;
+    let Opened { backend, source, origin } = Backend::open(options, calling, &workers).await?;
+    announce(options, &listeners, &origin)?;
+    if tokens.is_open() && exposed.is_some() {
+        tracing::warn!("no token is set: anyone who can connect can do all that this server can");
     }
-    announce(options, listener.local_addr()?, &location, tokens.is_open());
 
-    let web_guard = WebGuard { allowed_hosts: is_loopback.then(|| access.allow_host.clone()) };
-    let api = Api::new(registry.clone(), workers, options.limits.for_http(), tokens, web_guard);
+    // A browser can reach a port on loopback under any name, but no socket at all.
+    let has_only_loopback = exposed.is_none() && addresses.iter().any(|address| matches!(address, Address::Tcp(_)));
+    let web_guard = WebGuard { allowed_hosts: has_only_loopback.then(|| access.allow_host.clone()) };
+    let api = Api::new(source, workers, options.limits.for_http(), tokens, web_guard);
     let max_connections = connections_within_file_limit(options.limits.max_connections);
     let server = Server { api: api.clone(), tls: tls.clone(), max_connections };
     let shutdown = async {
@@ -78,24 +75,26 @@ async fn serve(options: &ServeOptions) -> anyhow::Result<()> {
             }
         }
     };
-    let upkeep = async {
-        load_when_reachable(&registry).await?;
-        registry.maintain().await;
-        Ok(())
-    };
     let outcome = tokio::select! {
-        () = server.serve(listener, shutdown) => Ok(()),
-        failed = upkeep => failed,
+        () = server.serve(listeners, shutdown) => Ok(()),
+        failed = backend.maintain() => failed,
     };
-    registry.close().await;
+    backend.close().await;
     outcome
 }
 
-fn resolve(listen: &str) -> anyhow::Result<SocketAddr> {
-    let advice =
-        || format!("cannot listen on {listen:?}; give an address and a port, such as 127.0.0.1:7464 or 0.0.0.0:7464");
-    // `localhost` is both families, and clients more often fall back to IPv4 than from it.
-    listen.to_socket_addrs().with_context(advice)?.min_by_key(SocketAddr::is_ipv6).with_context(advice)
+fn require_token(address: &Address, tokens: &Tokens, is_follower: bool) -> anyhow::Result<()> {
+    ensure!(
+        !is_follower || !tokens.is_open(),
+        "refusing to listen on {address} without a token for callers; set RINGWAY_READ_TOKEN, \
+         or pass --no-auth to let anyone who can connect read every ring"
+    );
+    ensure!(
+        is_follower || tokens.has_role(Role::Write),
+        "refusing to listen on {address} without an admin token; set RINGWAY_ADMIN_TOKEN, \
+         or pass --no-auth to let anyone who can connect change every ring"
+    );
+    Ok(())
 }
 
 fn read_tokens(access: &AccessOptions) -> anyhow::Result<Tokens> {
@@ -118,22 +117,6 @@ fn reload(access: &AccessOptions, api: &Api, tls: Option<&Tls>) {
     }
 }
 
-/// Fails only if waiting would not help.
-async fn load_when_reachable(registry: &Registry) -> anyhow::Result<()> {
-    let mut pause = Duration::from_millis(100);
-    while !registry.catalog().is_loaded() {
-        match registry.load().await {
-            Err(registry::Error::Store(store::Error::Unavailable(error))) => {
-                tracing::warn!(error, "waiting for the database");
-                sleep(pause).await;
-                pause = Duration::from_secs(1).min(2 * pause);
-            }
-            loaded => loaded?,
-        }
-    }
-    Ok(())
-}
-
 fn connections_within_file_limit(wanted: u64) -> usize {
     // The store, the logs and connections that are being turned away need files too.
     let others = server::OVERFLOW_CONNECTIONS as u64 + 64;
@@ -145,20 +128,28 @@ fn connections_within_file_limit(wanted: u64) -> usize {
     allowed as usize
 }
 
-fn announce(options: &ServeOptions, address: SocketAddr, location: &Location, is_open: bool) {
-    let url = format!("{}://{address}", if options.access.tls_cert.is_some() { "https" } else { "http" });
-    if options.log_format == LogFormat::Json {
-        tracing::info!(url, docs = format!("{url}/docs"), data = %location, "listening");
-    } else {
-        let version = env!("CARGO_PKG_VERSION");
-        let banner = format!(
-            "ringway {version} is listening on {url}\n  Dashboard   {url}/\n  Swagger UI  {url}/docs\n  Data        {location}"
-        );
-        _ = writeln!(std::io::stdout(), "{banner}");
+fn announce(options: &ServeOptions, listeners: &[Listener], origin: &str) -> anyhow::Result<()> {
+    let scheme = if options.access.tls_cert.is_some() { "https" } else { "http" };
+    let (version, mut banner) = (env!("CARGO_PKG_VERSION"), String::new());
+    for listener in listeners {
+        let address = listener.address()?;
+        let (url, details) = match address {
+            Address::Tcp(_) => {
+                let url = format!("{scheme}://{address}");
+                (url.clone(), format!("  Dashboard   {url}/\n  Swagger UI  {url}/docs"))
+            }
+            Address::Unix(_) => (address.to_string(), format!("  Mode        {:o}", options.socket_mode)),
+        };
+        banner += &format!("ringway {version} is listening on {url}\n{details}\n");
+        if options.log_format == LogFormat::Json {
+            let docs = matches!(address, Address::Tcp(_)).then(|| format!("{url}/docs"));
+            tracing::info!(url, docs, data = origin, "listening");
+        }
     }
-    if is_open && !address.ip().is_loopback() {
-        tracing::warn!("no token is set: anyone who can connect can change every ring");
+    if options.log_format == LogFormat::Text {
+        _ = writeln!(std::io::stdout(), "{banner}  Data        {origin}");
     }
+    Ok(())
 }
 
 /// Logs are written by a thread of their own, so that a full pipe cannot stall lookups.

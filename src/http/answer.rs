@@ -1,11 +1,14 @@
 //! JSON answers, kept within the limits on their size.
 
+use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 
 use axum::body::Body;
 use axum::http::{HeaderValue, header};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt};
 use serde::Serialize;
 
 use super::App;
@@ -17,6 +20,12 @@ pub fn json(body: impl Into<Body>) -> Response {
     let mut response = Response::new(body.into());
     response.headers_mut().insert(header::CONTENT_TYPE, const { HeaderValue::from_static("application/json") });
     response
+}
+
+/// An answer that never ends, and that nginx must not buffer.
+pub fn stream(content_type: &'static str, chunks: impl Stream<Item = Bytes> + Send + 'static) -> Response {
+    let body = Body::from_stream(chunks.map(Ok::<_, Infallible>));
+    ([("content-type", content_type), ("x-accel-buffering", "no")], body).into_response()
 }
 
 /// Appends a value, unless that takes `out` past `limit`.
@@ -61,16 +70,23 @@ impl App {
         Ok(json(charged(out, charge)))
     }
 
-    pub(super) fn answer_with(&self, mut out: Vec<u8>) -> Result<Response> {
+    #[inline]
+    pub(super) fn answer_with(&self, out: Vec<u8>) -> Result<Response> {
+        self.charged(out).map(json)
+    }
+
+    /// Text that counts against the budget until the socket has taken it.
+    #[inline]
+    pub(super) fn charged(&self, mut out: Vec<u8>) -> Result<Bytes> {
         // Less than a connection's own buffers hold, which the limit on connections covers.
         if out.len() <= 4096 {
-            return Ok(json(out));
+            return Ok(out.into());
         }
         if out.capacity() > out.len() + out.len() / 2 {
             out.shrink_to_fit();
         }
         let charge = self.budget.charge(out.capacity())?;
-        Ok(json(charged(out, charge)))
+        Ok(charged(out, charge))
     }
 
     /// Runs `work` on a worker if it is long, and otherwise here.

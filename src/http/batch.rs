@@ -4,14 +4,17 @@
 use std::borrow::Cow;
 
 use jiter::{Jiter, JiterError, JiterErrorType, Peek};
+use serde::de::DeserializeOwned;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::problem::{Problem, Result};
 use crate::ring::{NodeIndex, Quoted, Ring};
-use crate::wire::{MAX_KEY_BYTES, malformed, unless_malformed};
+use crate::wire::{Encoding, MAX_KEY_BYTES, Whole, malformed, unless_malformed};
 
-/// Each is UTF-8.
+/// A key of the greatest length, in the most wordy encoding.
+const MAX_ENCODED_BYTES: usize = 3 * MAX_KEY_BYTES;
+
 pub struct Keys<'a>(pub Vec<Cow<'a, [u8]>>);
 
 /// The body of a batch lookup or an assignment.
@@ -30,13 +33,20 @@ pub enum BatchKind {
 
 impl<'a> Keys<'a> {
     /// Reads a field that serde left unparsed.
-    pub fn parse(field: &'static str, list: Option<&'a RawValue>, limit: usize) -> Result<Keys<'a>> {
+    pub fn parse(
+        field: &'static str,
+        list: Option<&'a RawValue>,
+        encoding: Option<Encoding>,
+        limit: usize,
+    ) -> Result<Keys<'a>> {
         let Some(text) = list.map(RawValue::get) else { return Ok(Keys(Vec::new())) };
-        Reader::new(text, limit).list(field, Reader::key).map_err(|fault| fault.into_problem(text, field))
+        let mut reader = Reader::new(text, limit);
+        let keys = reader.list(field, Reader::key).map_err(|fault| fault.into_problem(text, field))?;
+        reader.decode(field, keys, encoding)
     }
 
-    pub fn into_strings(self) -> Vec<String> {
-        self.0.iter().map(|key| String::from_utf8_lossy(key).into_owned()).collect()
+    pub fn into_owned(self) -> Vec<Vec<u8>> {
+        self.0.into_iter().map(Cow::into_owned).collect()
     }
 }
 
@@ -89,36 +99,46 @@ struct Reader<'a> {
     /// Where the reader is, for messages.
     field: &'static str,
     index: usize,
+    /// The first key that is too long, unless it turns out to be encoded.
+    first_long: Option<usize>,
 }
 
 impl<'a> Reader<'a> {
     fn new(text: &'a str, limit: usize) -> Reader<'a> {
-        Reader { text: text.as_bytes(), json: Jiter::new(text.as_bytes()), limit, field: "the body", index: 0 }
+        Reader {
+            text: text.as_bytes(),
+            json: Jiter::new(text.as_bytes()),
+            limit,
+            field: "the body",
+            index: 0,
+            first_long: None,
+        }
     }
 
     fn batch(&mut self, kind: BatchKind, arguments: Option<&[i32]>) -> Result<Batch<'a>, Fault> {
         let fields: &[&'static str] = match kind {
-            BatchKind::Owners => &["keys", "args"],
-            BatchKind::Lists => &["keys", "args", "n"],
-            BatchKind::Assignment => &["keys", "args", "max_load"],
+            BatchKind::Owners => &["keys", "args", "encoding"],
+            BatchKind::Lists => &["keys", "args", "encoding", "n"],
+            BatchKind::Assignment => &["keys", "args", "encoding", "max_load"],
         };
         let known = |name: &str| {
             let unknown =
                 || Problem::unexpected(&format!("unknown field `{name}`, expected one of `{}`", fields.join("`, `")));
             fields.iter().copied().find(|field| *field == name).ok_or_else(unknown)
         };
-        let (mut keys, mut n, mut max_load) = (None, None, None);
+        let (mut keys, mut encoding, mut n, mut max_load) = (None, None, None, None);
         let mut next = self.json.next_object()?.map(known).transpose()?;
         while let Some(field) = next {
             self.field = field;
             let is_repeated = match (field, self.json.peek()?, arguments) {
                 (_, Peek::Null, _) => self.json.known_null().map(|()| false)?,
-                ("keys", ..) => keys.replace(self.list(field, Self::key)?).is_some(),
+                ("keys", ..) => keys.replace((field, self.list(field, Self::key)?)).is_some(),
                 ("args", _, Some(indexes)) => {
-                    keys.replace(self.list(field, |reader, _| reader.call(indexes))?).is_some()
+                    keys.replace((field, self.list(field, |reader, _| reader.call(indexes))?)).is_some()
                 }
                 ("args", _, None) => Err(Problem::invalid("`args` is only for dubbo rings; send `keys`"))?,
-                ("n", ..) => n.replace(self.count()?).is_some(),
+                ("encoding", ..) => encoding.replace(self.value()?).is_some(),
+                ("n", ..) => n.replace(self.value().map(|Whole(n)| n)?).is_some(),
                 _ => max_load.replace(self.json.next_float()?).is_some(),
             };
             if is_repeated {
@@ -129,15 +149,35 @@ impl<'a> Reader<'a> {
             next = self.json.next_key()?.map(known).transpose()?;
         }
         self.json.finish()?;
-        let keys = keys.ok_or_else(|| Problem::invalid("missing field `keys`; send {\"keys\": [\"user:42\"]}"))?;
-        Ok(Batch { keys, n, max_load })
+        let (field, keys) =
+            keys.ok_or_else(|| Problem::invalid("missing field `keys`; send {\"keys\": [\"user:42\"]}"))?;
+        if field == "args" && encoding.is_some() {
+            Err(Problem::invalid("`encoding` is only for `keys`; a call's arguments are text"))?;
+        }
+        Ok(Batch { keys: self.decode(field, keys, encoding)?, n, max_load })
     }
 
-    fn count(&mut self) -> Result<u64, Fault> {
-        let given = self.raw_value()?;
-        Ok(given
-            .parse()
-            .map_err(|_| Problem::invalid(format!("n must be a whole number of at least 1, not {}", Quoted(given))))?)
+    /// Reads a field that is not a list of keys.
+    fn value<T: DeserializeOwned>(&mut self) -> Result<T, Fault> {
+        let (field, text) = (self.field, self.raw_value()?);
+        let value = serde_json::from_str(text).and_then(serde_json::from_value);
+        Ok(value.map_err(|error| Problem::unexpected(&format!("{field}: {error}")))?)
+    }
+
+    /// The keys' bytes. This comes last, since `encoding` may follow the keys.
+    fn decode(&self, field: &str, keys: Keys<'a>, encoding: Option<Encoding>) -> Result<Keys<'a>> {
+        let Some(encoding) = encoding else {
+            return self.first_long.map_or(Ok(keys), |index| Err(too_long(field, index)));
+        };
+        let decode = |(index, text): (usize, &Cow<[u8]>)| match encoding.decode(text) {
+            Some(key) if key.len() > MAX_KEY_BYTES => Err(too_long(field, index)),
+            Some(key) => Ok(key.into()),
+            None => Err(Problem::invalid(format!(
+                "{field}[{index}] is not {encoding}: {}",
+                Quoted(&String::from_utf8_lossy(text))
+            ))),
+        };
+        keys.0.iter().enumerate().map(decode).collect::<Result<_>>().map(Keys)
     }
 
     #[inline]
@@ -158,8 +198,10 @@ impl<'a> Reader<'a> {
                 )))?;
             }
             let key = item(self, peek)?;
-            if key.len() > MAX_KEY_BYTES {
-                Err(self.too_long())?;
+            if key.len() > MAX_ENCODED_BYTES {
+                Err(too_long(field, self.index))?;
+            } else if key.len() > MAX_KEY_BYTES {
+                self.first_long.get_or_insert(self.index);
             }
             keys.push(key);
             next = self.json.array_step()?;
@@ -199,7 +241,7 @@ impl<'a> Reader<'a> {
         let mut key = Vec::new();
         for (_, text) in indexes.iter().filter_map(|wanted| chosen.iter().find(|(index, _)| index == wanted)) {
             if key.len() + text.len() > MAX_KEY_BYTES {
-                Err(self.too_long())?;
+                Err(too_long(self.field, self.index))?;
             }
             key.extend_from_slice(text);
         }
@@ -247,11 +289,11 @@ impl<'a> Reader<'a> {
         ))
         .into()
     }
+}
 
-    #[cold]
-    fn too_long(&self) -> Problem {
-        Problem::over_limit(format!("{}[{}] is over the limit of {MAX_KEY_BYTES} bytes a key", self.field, self.index))
-    }
+#[cold]
+fn too_long(field: &str, index: usize) -> Problem {
+    Problem::over_limit(format!("{field}[{index}] is over the limit of {MAX_KEY_BYTES} bytes a key"))
 }
 
 /// Nodes, written as a list of their ids.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use axum::body::HttpBody;
 use axum::extract::Request;
+use axum::http::header::CONTENT_ENCODING;
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use tokio::sync::Mutex;
@@ -16,29 +17,43 @@ use super::budget::Charge;
 use super::problem::{Code, Problem, Result};
 use crate::workers::Cost;
 
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const PAUSE_TIMEOUT: Duration = Duration::from_secs(15);
 const TOTAL_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A body that may not have been read yet. The handler and the layer around it share it.
 #[derive(Clone)]
-pub struct RequestBody(Arc<Mutex<axum::body::Body>>);
+pub struct RequestBody {
+    stream: Arc<Mutex<axum::body::Body>>,
+    is_compressed: bool,
+}
 
 impl RequestBody {
     pub fn take_from(request: &mut Request) -> RequestBody {
-        let body = RequestBody(Arc::new(Mutex::new(std::mem::take(request.body_mut()))));
+        let encoding = request.headers().get(CONTENT_ENCODING).map(|name| name.to_str().unwrap_or("?").to_lowercase());
+        // Some clients send their character set under this name, which does no harm.
+        let is_compressed = encoding.is_some_and(|name| !["", "identity", "utf-8", "utf8"].contains(&name.as_str()));
+        let body = RequestBody { stream: Arc::new(Mutex::new(std::mem::take(request.body_mut()))), is_compressed };
         request.extensions_mut().insert(body.clone());
         body
     }
 
     pub async fn read(&self, app: &App) -> Result<Body> {
-        let mut body = self.0.lock().await;
-        Body::read(app, &mut body).await.inspect(|_| *body = Default::default())
+        let mut body = self.stream.lock().await;
+        let read = Body::read(app, &mut body).await.inspect(|_| *body = Default::default())?;
+        if self.is_compressed || read.bytes.starts_with(GZIP_MAGIC) {
+            return Err(Problem::new(
+                Code::UnsupportedEncoding,
+                "the body is compressed; send it as plain JSON, not gzip",
+            ));
+        }
+        Ok(read)
     }
 
     /// Reads what is left if that is short, and says whether the connection can take another request.
     pub async fn discard(self) -> bool {
         const SHORT: u64 = 64 << 10;
-        let mut body = self.0.lock().await;
+        let mut body = self.stream.lock().await;
         if body.is_end_stream() {
             return true;
         }

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::App;
 use super::account::Account;
-use super::auth::{Needs, Token};
+use super::auth::{Needs, Role, Token};
 use super::body::RequestBody;
 use super::problem::{Code, Problem, Result};
 use super::query::{self, NoQuery};
@@ -36,11 +36,15 @@ impl<R: Needs, Q: DeserializeOwned + Send> FromRequest<Arc<App>> for Call<R, Q> 
         let (mut parts, _) = request.into_parts();
         let token: Arc<Token> =
             parts.extensions.remove().ok_or_else(|| Problem::new(Code::Unauthorized, "a token is needed"))?;
+        if R::ROLE > Role::Read {
+            // No other token would help on a follower, so that is said first.
+            app.registry()?;
+        }
         token.check_role(R::ROLE)?;
         let path = RawPathParams::from_request_parts(&mut parts, app).await;
         let path = path.map_err(|_| Problem::invalid("the path is not UTF-8 once its % escapes are decoded"))?;
         let segment = |wanted| path.iter().find(|&(name, _)| name == wanted).map(|(_, value)| value);
-        segment("ring").map(|ring| token.check_ring(ring)).transpose()?;
+        segment("ring").map(|ring| token.check_ring(ring).and_then(|()| app.check_followed(ring))).transpose()?;
         Ok(Call {
             app: app.clone(),
             token,

@@ -38,8 +38,17 @@ pub fn if_match(headers: &HeaderMap) -> Condition {
 /// The condition of a write that cannot create anything.
 pub fn condition(headers: &HeaderMap) -> Result<Condition> {
     match create_only(headers)? {
-        true => Err(Problem::invalid("If-None-Match: * means create only, so it goes only with PUT")),
+        true => Err(Problem::invalid("If-None-Match: * means create only, so it goes only with PUT and rollback")),
         false => Ok(if_match(headers)),
+    }
+}
+
+/// The condition of a write that may create the ring.
+pub fn creating_condition(headers: &HeaderMap) -> Result<Condition> {
+    match (create_only(headers)?, if_match(headers)) {
+        (false, condition) => Ok(condition),
+        (true, Condition::None) => Ok(Condition::Absent),
+        (true, _) => Err(Problem::invalid("If-Match and If-None-Match: * cannot both hold; send one")),
     }
 }
 

@@ -12,6 +12,7 @@ use tokio::time::Instant;
 
 use super::App;
 use crate::catalog::Snapshot;
+use crate::registry::FollowerCount;
 use crate::ring::State;
 
 const BUCKET_MICROS: [u64; 12] =
@@ -92,16 +93,18 @@ impl Metrics {
 }
 
 /// The text of a scrape that may see `rings`.
-pub fn render(app: Arc<App>, rings: Vec<Arc<Snapshot>>) -> Result<String, fmt::Error> {
+pub fn render(app: Arc<App>, rings: Vec<Arc<Snapshot>>, followers: Arc<[FollowerCount]>) -> Result<String, fmt::Error> {
     let mut registry = prometheus_client::registry::Registry::with_prefix("ringway");
-    registry.register_collector(Box::new(Scrape { app, rings }));
+    registry.register_collector(Box::new(Scrape { app, rings, followers }));
     let mut text = String::new();
     prometheus_text::encode(&mut text, &registry).map(|()| text)
 }
 
 struct Scrape {
     app: Arc<App>,
+    /// By name.
     rings: Vec<Arc<Snapshot>>,
+    followers: Arc<[FollowerCount]>,
 }
 
 impl fmt::Debug for Scrape {
@@ -114,6 +117,7 @@ impl Collector for Scrape {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         self.encode_requests(&mut encoder)?;
         self.encode_rings(&mut encoder)?;
+        self.encode_followers(&mut encoder)?;
         self.encode_vitals(&mut encoder)
     }
 }
@@ -170,30 +174,43 @@ impl Scrape {
         Ok(())
     }
 
+    fn encode_followers(&self, encoder: &mut DescriptorEncoder) -> fmt::Result {
+        let is_visible =
+            |count: &&FollowerCount| self.rings.binary_search_by(|ring| (*ring.name).cmp(&count.ring)).is_ok();
+        let mut gauge = |name, help, value: fn(&FollowerCount) -> i64| {
+            let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
+            self.followers.iter().filter(is_visible).try_for_each(|count| {
+                family.encode_family(&[("ring", &*count.ring), ("kind", &*count.kind)])?.encode_gauge(&value(count))
+            })
+        };
+        gauge("ring_followers", "Replicas, sidecars and libraries that hold the ring.", |count| count.all)?;
+        gauge("ring_followers_behind", "Those that last reported another version than the present one.", |count| {
+            count.behind
+        })
+    }
+
     fn encode_vitals(&self, encoder: &mut DescriptorEncoder) -> fmt::Result {
-        let (app, vitals) = (&self.app, self.app.registry.vitals());
-        let watchers = app.limits.watchers - app.watcher_places.available_permits();
-        for (name, help, value) in [
-            ("ready", "1 while /readyz passes.", f64::from(app.is_ready())),
-            (
-                "staleness_seconds",
-                "Time since the rings were last known to match the store.",
-                app.catalog.staleness(Instant::now()).as_secs_f64(),
-            ),
-            ("watchers", "Open watches.", watchers as f64),
-            ("queued_writes", "Writes waiting their turn.", vitals.queued_writes as f64),
-            ("in_flight_bytes", "Bytes held by requests and answers.", app.budget.used() as f64),
-            ("memory_budget_used_ratio", "The part of the memory budget that all rings take.", vitals.memory_used),
-        ] {
-            encoder.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&value)?;
-        }
-        encoder
-            .encode_descriptor(
-                "store_errors",
-                "Exchanges with the store that failed or timed out.",
-                None,
-                MetricType::Counter,
-            )?
-            .encode_counter::<NoLabelSet, _, u64>(&vitals.store_failures, None)
+        let app = &self.app;
+        let mut gauge = |name, help, value: f64| {
+            encoder.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&value)
+        };
+        gauge("ready", "1 while /readyz passes.", app.is_ready().into())?;
+        let now = Instant::now();
+        let outdated = self.rings.iter().filter_map(|ring| app.staleness(Some(ring), now));
+        let staleness = outdated.fold(app.catalog.staleness(now), Ord::max);
+        gauge("staleness_seconds", "Time since the rings were last known to be current.", staleness.as_secs_f64())?;
+        gauge(
+            "watchers",
+            "Open watches and feeds.",
+            (app.limits.watchers - app.watcher_places.available_permits()) as f64,
+        )?;
+        gauge("in_flight_bytes", "Bytes held by requests and answers.", app.budget.used() as f64)?;
+
+        let Ok(vitals) = app.registry().map(|registry| registry.vitals()) else { return Ok(()) };
+        gauge("queued_writes", "Writes waiting their turn.", vitals.queued_writes as f64)?;
+        gauge("memory_budget_used_ratio", "The part of the memory budget that all rings take.", vitals.memory_used)?;
+        let help = "Exchanges with the store that failed or timed out.";
+        let mut counter = encoder.encode_descriptor("store_errors", help, None, MetricType::Counter)?;
+        counter.encode_counter::<NoLabelSet, _, u64>(&vitals.store_failures, None)
     }
 }

@@ -18,6 +18,7 @@ mod versions;
 mod writes;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use axum::Router;
@@ -25,15 +26,17 @@ use axum::extract::{MatchedPath, Request, State};
 use axum::http::{HeaderValue, Version, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 pub use auth::{Role, Tokens, TokensError, WebGuard};
 use problem::{Code, Problem, Result};
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, FRESH_FOR, Selection, Snapshot};
 use crate::registry::Registry;
+use crate::ring::Quoted;
+use crate::wire::STALENESS;
 use crate::workers::Workers;
 
 #[derive(Clone, Copy, Debug)]
@@ -45,10 +48,21 @@ pub struct Limits {
     pub watchers: usize,
 }
 
+/// What fills the catalog.
+pub enum Source {
+    Registry(Arc<Registry>),
+    /// A follower of other servers, which has only the present version of each ring.
+    Follower {
+        catalog: Arc<Catalog>,
+        servers: String,
+        rings: Selection,
+    },
+}
+
 /// What every handler shares.
 pub struct App {
     catalog: Arc<Catalog>,
-    registry: Arc<Registry>,
+    source: Source,
     workers: Workers,
     limits: Limits,
     tokens: ArcSwap<Tokens>,
@@ -69,11 +83,14 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn new(registry: Arc<Registry>, workers: Workers, limits: Limits, tokens: Tokens, web_guard: WebGuard) -> Api {
+    pub fn new(source: Source, workers: Workers, limits: Limits, tokens: Tokens, web_guard: WebGuard) -> Api {
         let (router, paths) = routes::documented().split_for_parts();
         let app = Arc::new(App {
-            catalog: registry.catalog().clone(),
-            registry,
+            catalog: match &source {
+                Source::Registry(registry) => registry.catalog().clone(),
+                Source::Follower { catalog, .. } => catalog.clone(),
+            },
+            source,
             workers,
             limits,
             tokens: ArcSwap::from_pointee(tokens),
@@ -124,7 +141,60 @@ impl Api {
 impl App {
     /// For whatever needs the store.
     fn registry(&self) -> Result<&Arc<Registry>> {
-        Ok(&self.registry)
+        match &self.source {
+            Source::Registry(registry) => Ok(registry),
+            Source::Follower { servers, .. } => Err(Problem::new(
+                Code::ReadOnly,
+                format!("this follower only reads each ring's present version; send this request to {servers}"),
+            )),
+        }
+    }
+
+    /// Room for one watch or feed.
+    fn watcher_place(&self) -> Result<OwnedSemaphorePermit> {
+        self.watcher_places.clone().try_acquire_owned().map_err(|_| {
+            Problem::new(
+                Code::TooManyWatchers,
+                format!("the server is at its limit of {} watchers", self.limits.watchers),
+            )
+        })
+    }
+
+    /// Tells a ring that is not followed from one that does not exist.
+    fn check_followed(&self, ring: &str) -> Result<()> {
+        match &self.source {
+            Source::Follower { servers, rings, .. } if !rings.contains(ring) => Err(Problem::new(
+                Code::RingNotFound,
+                format!("ring {} is not among this follower's --rings; add it there, or ask {servers}", Quoted(ring)),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// For how long the copy of a ring, or of all of them, has gone unconfirmed, if that makes it stale.
+    #[inline]
+    fn staleness(&self, snapshot: Option<&Snapshot>, now: Instant) -> Option<Duration> {
+        let outdated = snapshot.and_then(|snapshot| snapshot.outdated_since.get()).map(|&since| now - since);
+        outdated.max(Some(self.catalog.staleness(now)).filter(|&age| age > FRESH_FOR && self.catalog.is_loaded()))
+    }
+
+    /// Gives any answer, routed or not, the headers that all have, and counts it.
+    #[inline]
+    fn finish(
+        &self,
+        mut response: Response,
+        route: &metrics::RouteMetrics,
+        started: Instant,
+        staleness: Option<Duration>,
+    ) -> Response {
+        let headers = response.headers_mut();
+        headers.insert(header::CACHE_CONTROL, const { HeaderValue::from_static("no-cache") });
+        headers.insert(header::X_CONTENT_TYPE_OPTIONS, const { HeaderValue::from_static("nosniff") });
+        if let Some(age) = staleness {
+            headers.insert(STALENESS, (age.as_secs_f64().ceil() as u64).into());
+        }
+        route.record(response.status(), started);
+        response
     }
 }
 
@@ -134,6 +204,7 @@ async fn admit_and_measure(State(app): State<Arc<App>>, mut request: Request, ne
     let route = request.extensions().get::<MatchedPath>().map(MatchedPath::as_str);
     let route = app.metrics.route(request.method(), route);
     let admitted = app.admit(&app.tokens.load(), &request).map(|token| token.cloned());
+    let ring = routes::split_ring_path(request.uri().path()).map(|(ring, _)| ring.into_owned());
     let (body, version) = (body::RequestBody::take_from(&mut request), request.version());
     let mut response = match admitted {
         Ok(token) => {
@@ -142,14 +213,10 @@ async fn admit_and_measure(State(app): State<Arc<App>>, mut request: Request, ne
         }
         Err(problem) => problem.into_response(),
     };
-    let headers = response.headers_mut();
     // hyper closes a connection whose body was left unread, and would not tell the client so.
     if version < Version::HTTP_2 && !body.discard().await {
-        headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
     }
-    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    headers.insert(header::X_FRAME_OPTIONS, HeaderValue::from_static("DENY"));
-    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache"));
-    route.record(response.status(), started);
-    response
+    let snapshot = ring.and_then(|ring| app.catalog.get(&ring).ok());
+    app.finish(response, route, started, app.staleness(snapshot.as_deref(), Instant::now()))
 }

@@ -10,13 +10,14 @@ use crate::ring::{Accepts, Setting};
 #[derive(OpenApi)]
 #[openapi(
     info(title = "ringway", description = include_str!("introduction.md"), license(name = "MIT OR Apache-2.0", identifier = "MIT OR Apache-2.0")),
-    components(schemas(Problem, routes::lookups::NodeField)),
+    components(schemas(Problem, crate::wire::Encoding, routes::lookups::NodeField)),
     tags(
         (name = "lookups", description = "Who owns a key."),
         (name = "rings", description = "Named rings and their settings."),
         (name = "nodes", description = "The members of a ring."),
         (name = "changes", description = "See what a change would move, and undo it."),
         (name = "keys", description = "The keys that a ring remembers, for planning data migrations."),
+        (name = "followers", description = "Replicas, sidecars and libraries, which answer from their own copies."),
         (name = "service", description = "Probes and metrics."),
     ),
 )]
@@ -73,7 +74,10 @@ fn add_settings(schemas: &mut Value) {
 fn complete(path: &str, operation: &mut Value) {
     let path_parameters = [
         ("ring", "The ring's name: letters, digits and `._:/-`. In a URL built by hand, write `/` as `%2F`.", "cache"),
-        ("id", "The node's id. In a URL built by hand, percent-encode it.", "cache-a"),
+        match path.contains("/followers/") {
+            true => ("id", "The follower's id.", "web-3-812-9f2c"),
+            false => ("id", "The node's id. In a URL built by hand, percent-encode it.", "cache-a"),
+        },
     ];
     let used = path_parameters.into_iter().filter(|(name, ..)| path.contains(&format!("{{{name}}}")));
     let declare = |(name, description, example)| json!({"name": name, "in": "path", "description": description, "required": true, "schema": {"type": "string"}, "example": example});
@@ -91,8 +95,14 @@ fn complete(path: &str, operation: &mut Value) {
             "`forbidden`: the token's role or rings do not cover this. `cross_origin`: a web page called a server that has no tokens.",
         ),
         (path.contains("{ring}"), "404", "`ring_not_found`: there is no such ring."),
+        (
+            takes_token,
+            "405",
+            "`read_only`: this server is a follower, and the request needs more than a ring's present version.",
+        ),
         (takes_body, "408", "`request_timeout`: the body came too slowly."),
         (takes_body, "413", "`request_too_large`: the body is over the limit."),
+        (takes_body, "415", "`unsupported_encoding`: the body is compressed."),
         (
             takes_token,
             "422",
@@ -110,7 +120,15 @@ fn complete(path: &str, operation: &mut Value) {
         responses.entry(status).or_insert_with(|| json!({"description": description}));
     }
     responses.sort_keys();
-    responses.iter_mut().for_each(|(status, response)| complete_response(status, response));
+    for (status, response) in responses {
+        complete_response(status, response);
+        if takes_token && status.as_str() < "400" {
+            let description =
+                "Present if the server's copy has not been confirmed for over 5 s: the seconds since it was.";
+            response["headers"]["Ringway-Staleness"] =
+                json!({"description": description, "schema": {"type": "integer"}});
+        }
+    }
 }
 
 fn complete_response(status: &str, response: &mut Value) {

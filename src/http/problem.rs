@@ -13,10 +13,12 @@ pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let status = self.code.status();
+        let (status, is_read_only) = (self.code.status(), self.code == Code::ReadOnly);
         let mut response = (status, [(header::CONTENT_TYPE, CONTENT_TYPE)], axum::Json(self)).into_response();
         let extra = match status {
             StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
+            StatusCode::METHOD_NOT_ALLOWED if is_read_only => (header::ALLOW, ""),
+            StatusCode::UNSUPPORTED_MEDIA_TYPE => (header::ACCEPT_ENCODING, "identity"),
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => (header::RETRY_AFTER, "1"),
             _ => return response,
         };
@@ -50,6 +52,8 @@ impl From<rules::Error> for Problem {
             RemapRequired(_) => {
                 problem(Code::RemapRequired).advise("preview it, then repeat the request with ?remap=true")
             }
+            Doubtful(ref doubts) => Problem { doubts: doubts.clone(), ..problem(Code::ConfirmationRequired) }
+                .advise("or, if you do mean it, repeat the request with ?force=true"),
             NodeNotFound(_) => problem(Code::NodeNotFound).advise("check the id, or register the node"),
             NodeExists(_) => problem(Code::PreconditionFailed).advise("leave out If-None-Match to replace it"),
             OutOfScope(_) => problem(Code::Forbidden),
@@ -93,6 +97,7 @@ impl From<registry::Error> for Problem {
                 &format!("If-Match is not the ring's ETag, which is now that of version {version}"),
                 "read or preview it again, and send that ETag",
             ),
+            TooManyFollowers(_) => Problem::new(Code::TooManyFollowers, text),
             QueueFull(_) => Problem::new(Code::TooManyWrites, text),
         }
     }

@@ -82,7 +82,10 @@ impl<'de> Deserializer<'de> for Value<'de> {
     }
 
     fn deserialize_u64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_u64(self.parsed("a whole number, not negative")?)
+        let text = self.text()?;
+        let digits = text.split_once('.').filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'));
+        let number = digits.map_or(text.as_str(), |(whole, _)| whole).parse();
+        visitor.visit_u64(number.map_err(|_| self.expected("a whole number, not negative"))?)
     }
 
     fn deserialize_enum<V: Visitor<'de>>(self, _: &str, names: &[&str], visitor: V) -> Result<V::Value, Error> {

@@ -1,20 +1,32 @@
 //! From a request to a write in the registry.
 
+use serde::Deserialize;
+use utoipa::IntoParams;
+
 use super::call::Call;
 use super::problem::Result;
 use crate::registry::{Condition, Operation, Write, Written};
 use crate::rules::{Change, NodeSpec, RingSpec};
 use crate::workers::Interrupted;
 
+/// The query of a write that may raise doubts.
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ForceQuery {
+    /// Go ahead with a write that looks like a mistake. A preview lists the `doubts`.
+    pub force: Option<bool>,
+}
+
 impl<R, Q> Call<R, Q> {
-    pub fn prepare(&self, operation: Operation, condition: Condition) -> Result<Write> {
+    pub fn prepare(&self, operation: Operation, condition: Condition, force: Option<bool>) -> Result<Write> {
         self.account.charge(parsed_overhead(&operation))?;
-        Ok(Write { operation, condition, author: self.token.author() })
+        Ok(Write { operation, condition, author: self.token.author(), force: force == Some(true) })
     }
 
-    pub async fn write(&self, operation: Operation, condition: Condition) -> Result<Written> {
+    pub async fn write(&self, operation: Operation, condition: Condition, force: Option<bool>) -> Result<Written> {
         let (writer, ring) = (self.app.registry()?.writer.clone(), self.ring.clone());
-        let write = self.prepare(operation, condition)?;
+        let write = self.prepare(operation, condition, force)?;
         Ok(self.run_to_the_end(async move { writer.write(&ring, write).await }).await??)
     }
 

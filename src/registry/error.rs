@@ -23,6 +23,8 @@ pub enum Error {
     NotAsExpected(Option<u64>),
     #[error("{0} writes are queued already; nothing was changed")]
     QueueFull(usize),
+    #[error("the service is at its limit of {0} followers, or of the rings that they hold between them")]
+    TooManyFollowers(usize),
 }
 
 impl Error {

@@ -3,25 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-use tokio::sync::{Notify, oneshot};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
-use super::{Error, Result, Shared, Write, Writer};
+use super::batcher::Batcher;
+use super::{Result, Shared, Write, Writer};
 use crate::catalog::Snapshot;
 use crate::ring::Node;
 use crate::rules::{self, Change, Scope};
 use crate::store::{self, Renewed};
-use crate::workers::Interrupted;
 
-/// Lets heartbeats gather, so that a large fleet costs a bounded number of commits.
-const PAUSE_BETWEEN_BATCHES: Duration = Duration::from_millis(10);
 /// How long a heartbeat may wait for a lease that a writer has locked.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Heartbeats {
-    waiting: Mutex<Vec<Beat>>,
-    arrived: Notify,
+    batcher: Batcher<Beat, Renewed>,
     shared: Arc<Shared>,
     writer: Arc<Writer>,
 }
@@ -30,19 +25,11 @@ struct Beat {
     ring_id: i64,
     node: Arc<str>,
     arrived: Instant,
-    reply: oneshot::Sender<Result<Arc<Renewed>>>,
 }
 
 impl Heartbeats {
     pub(super) fn new(shared: Arc<Shared>, writer: Arc<Writer>) -> Heartbeats {
-        Heartbeats { waiting: Mutex::default(), arrived: Notify::new(), shared, writer }
-    }
-
-    async fn renew(&self, ring_id: i64, node: Arc<str>) -> Result<Arc<Renewed>> {
-        let (reply, committed) = oneshot::channel();
-        self.waiting.lock().push(Beat { ring_id, node, arrived: Instant::now(), reply });
-        self.arrived.notify_one();
-        committed.await.map_err(|_| Interrupted)?
+        Heartbeats { batcher: Batcher::new(usize::MAX), shared, writer }
     }
 
     /// Records that a node is alive, durably, and brings it back if it had expired.
@@ -62,7 +49,7 @@ impl Heartbeats {
             if !node.has_ttl() {
                 return Ok(());
             }
-            let renewed = self.renew(ring_id, node.id.clone()).await?;
+            let renewed = self.batcher.submit(Beat { ring_id, node: node.id.clone(), arrived: Instant::now() }).await?;
             // No expiry can commit after the renewal, but one may have just before it.
             snapshot = match self.shared.catalog.get(name) {
                 Ok(snapshot) if renewed.digests.get(&ring_id) == Some(&snapshot.head.digest) => snapshot,
@@ -79,22 +66,15 @@ impl Heartbeats {
     }
 
     pub(super) async fn run(&self) {
+        self.batcher.run(|batch| self.commit(batch)).await;
+    }
+
+    async fn commit(&self, batch: Vec<Beat>) -> Result<Renewed> {
         let Shared { store, listening, .. } = &*self.shared;
-        loop {
-            self.arrived.notified().await;
-            let mut batch = std::mem::take(&mut *self.waiting.lock());
-            let Some(oldest) = batch.first() else { continue };
-            listening.note_committing(Some(oldest.arrived));
-            let leases: Vec<_> = batch.iter().map(|beat| (beat.ring_id, &*beat.node)).collect();
-            let committed = store.beat(&leases).await.map(Arc::new).map_err(Error::from);
-            listening.note_committing(None);
-            if committed.is_err() {
-                listening.note_outage();
-                // Those that came meanwhile would sit out a second time-out.
-                batch.append(&mut self.waiting.lock());
-            }
-            batch.into_iter().for_each(|beat| _ = beat.reply.send(committed.clone()));
-            sleep(PAUSE_BETWEEN_BATCHES).await;
-        }
+        listening.note_committing(batch.first().map(|oldest| oldest.arrived));
+        let leases: Vec<_> = batch.iter().map(|beat| (beat.ring_id, &*beat.node)).collect();
+        let committed = store.beat(&leases).await;
+        listening.note_committing(None);
+        Ok(committed.inspect_err(|_| listening.note_outage())?)
     }
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Author, Error, Result, Shared};
+use super::{Author, Condition, Error, Result, Shared};
 use crate::catalog::Snapshot;
 use crate::rules;
-use crate::store::KeyCounts;
+use crate::store::{KeyChange, KeyCounts};
 
 pub struct TrackedKeys {
     shared: Arc<Shared>,
@@ -17,7 +17,7 @@ impl TrackedKeys {
     }
 
     /// Up to `limit` of a ring's keys from `first` on, in byte order.
-    pub async fn from(&self, snapshot: &Snapshot, first: &[u8], limit: usize) -> Result<Vec<String>> {
+    pub async fn from(&self, snapshot: &Snapshot, first: &[u8], limit: usize) -> Result<Vec<Vec<u8>>> {
         Ok(self.shared.store.keys_from(snapshot.head.ring_id, first, limit).await?)
     }
 
@@ -26,11 +26,15 @@ impl TrackedKeys {
         &self,
         snapshot: &Snapshot,
         by: &Author,
-        add: &[String],
-        remove: &[String],
+        condition: &Condition,
+        add: &[Vec<u8>],
+        remove: &[Vec<u8>],
     ) -> Result<[u64; 3]> {
         let limit = self.shared.config.max_tracked_keys;
-        match self.shared.store.change_keys(snapshot.head.ring_id, add, remove, limit).await? {
+        // The store checks it again, but this saves the work.
+        condition.check(Some(snapshot.head))?;
+        let change = KeyChange { name: &snapshot.name, ring_id: snapshot.head.ring_id, add, remove, limit };
+        match self.shared.store.change_keys(change, |head| condition.check(Some(head)).is_ok()).await? {
             KeyCounts::Changed { added, removed, total } => {
                 tracing::info!(ring = &*snapshot.name, by = &*by.name, added, removed, total, "tracked keys changed");
                 Ok([added, removed, total])
@@ -38,7 +42,8 @@ impl TrackedKeys {
             KeyCounts::OverLimit { total } => {
                 Err(rules::Error::OverLimit(format!("the ring would track {total} keys; the limit is {limit}")).into())
             }
-            KeyCounts::RingDeleted => Err(Error::ring_not_found(&snapshot.name)),
+            KeyCounts::NotAsExpected(Some(head)) => Err(Error::NotAsExpected(Some(head.version))),
+            KeyCounts::NotAsExpected(None) => Err(Error::ring_not_found(&snapshot.name)),
         }
     }
 }

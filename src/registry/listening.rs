@@ -40,3 +40,38 @@ impl Listening {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::advance;
+
+    use super::*;
+
+    const MOMENT: Duration = Duration::from_millis(1);
+
+    #[tokio::test(start_paused = true)]
+    async fn listening_starts_over_after_an_outage() {
+        let listening = Listening::new();
+        advance(60 * STALL).await;
+        assert_eq!(listening.listened(), 60 * STALL);
+        listening.note_outage();
+        advance(MOMENT).await;
+        assert_eq!(listening.listened(), MOMENT);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_commit_that_stalls_is_an_outage_until_it_ends() {
+        let listening = Listening::new();
+        listening.note_committing(Some(Instant::now()));
+        advance(STALL).await;
+        assert_eq!(listening.listened(), STALL);
+        advance(MOMENT).await;
+        assert_eq!(listening.listened(), Duration::ZERO);
+
+        // Nobody asks during the rest of the stall, and it still does not count.
+        advance(10 * STALL).await;
+        listening.note_committing(None);
+        advance(3 * STALL).await;
+        assert_eq!(listening.listened(), 3 * STALL);
+    }
+}

@@ -37,7 +37,7 @@ impl Mirror {
         let Shared { store, catalog, listening, .. } = &*self.shared;
         store.migrate().await?;
         let started = Instant::now();
-        let pages = stream::try_unfold(0, async |after| {
+        let pages = stream::try_unfold(0, |after| async move {
             let page = store.current_page(after).await?;
             Ok::<_, Error>(page.last().map(|(_, last)| last.head.ring_id).map(|last| (page, last)))
         });
@@ -94,7 +94,7 @@ impl Mirror {
     }
 
     /// Looks for digests that differ, not versions that are higher: a database can be rewound.
-    async fn compare(&self) -> Result<()> {
+    pub async fn compare(&self) -> Result<()> {
         if self.shared.store.fingerprint().await? == self.shared.catalog.totals().fingerprint {
             return Ok(());
         }

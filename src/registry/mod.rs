@@ -1,7 +1,9 @@
 //! Fills a catalog from the store, and makes every change to both.
 
+mod batcher;
 mod error;
 mod expiry;
+mod followers;
 mod heartbeats;
 mod keys;
 mod lane;
@@ -17,6 +19,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use error::Error;
+pub use followers::Followers;
 pub use heartbeats::Heartbeats;
 pub use keys::TrackedKeys;
 pub use past::Past;
@@ -26,6 +29,7 @@ pub use writer::Writer;
 
 use crate::catalog::Catalog;
 use crate::rules::Limits;
+pub use crate::store::FollowerCount;
 use crate::store::{Retention, Store};
 use crate::workers::Workers;
 
@@ -37,7 +41,10 @@ pub struct Config {
     pub max_rings: usize,
     pub max_tracked_keys: u64,
     pub max_queued_writes: usize,
+    pub max_followers: usize,
     pub retention: Retention,
+    /// For how long this replica is listed as a follower after it last reported.
+    pub lease: Duration,
 }
 
 /// What all the parts of a registry work on.
@@ -52,6 +59,7 @@ struct Shared {
 pub struct Registry {
     pub writer: Arc<Writer>,
     pub heartbeats: Heartbeats,
+    pub followers: Followers,
     pub past: Past,
     pub keys: TrackedKeys,
     mirror: mirror::Mirror,
@@ -75,6 +83,7 @@ impl Registry {
         Arc::new(Registry {
             heartbeats: Heartbeats::new(shared.clone(), writer.clone()),
             past: Past::new(shared.clone(), writer.clone(), queries),
+            followers: Followers::new(shared.clone()),
             keys: TrackedKeys::new(shared.clone()),
             mirror: mirror::Mirror::new(shared.clone(), writer.clone()),
             writer,
@@ -91,15 +100,21 @@ impl Registry {
         self.mirror.load().await
     }
 
-    /// Follows the store, commits heartbeats, expires nodes and clears deleted rings, for ever.
+    /// Brings every ring up to date with the store.
+    pub async fn catch_up(&self) -> Result<()> {
+        self.mirror.compare().await
+    }
+
+    /// Follows the store, commits heartbeats and reports, expires nodes and clears what has lapsed, for ever.
     pub async fn maintain(&self) {
         let expiry = expiry::Expiry::new(self.shared.clone(), self.writer.clone());
-        tokio::join!(self.mirror.run(), self.heartbeats.run(), expiry.run(), self.sweep_deleted());
+        tokio::join!(self.mirror.run(), self.heartbeats.run(), self.followers.run(), expiry.run(), self.sweep());
     }
 
     /// Lets the writes under way finish, then closes the store.
     pub async fn close(&self) {
         self.writer.finish().await;
+        self.followers.leave().await;
         self.shared.store.close().await;
     }
 
@@ -112,9 +127,15 @@ impl Registry {
         }
     }
 
-    async fn sweep_deleted(&self) {
+    async fn sweep(&self) {
         loop {
-            let more = self.shared.store.sweep_dropped().await.unwrap_or(false);
+            let Shared { store, config, .. } = &*self.shared;
+            let dropped = store.drop_oldest_deleted(config.retention.age, config.max_rings).await.unwrap_or(false);
+            let cleared = store.sweep_dropped().await.unwrap_or(false);
+            let more = store.sweep_followers().await.unwrap_or(false) || cleared || dropped;
+            if !more {
+                _ = self.followers.recount().await;
+            }
             tokio::time::sleep(if more { Duration::from_millis(5) } else { Duration::from_secs(5) }).await;
         }
     }

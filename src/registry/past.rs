@@ -8,7 +8,7 @@ use quick_cache::{OptionsBuilder, Weighter};
 use super::{Error, Result, Shared, Writer};
 use crate::catalog::{self, Snapshot};
 use crate::ring::{Head, Record};
-use crate::store::{HistoryEntry, Store};
+use crate::store::{DeletedRing, HistoryEntry, Store};
 use crate::workers::Workers;
 
 /// Enough for the largest ring that the default limits allow.
@@ -49,6 +49,11 @@ impl Past {
         Ok(self.shared.store.history(current.head.ring_id, before, limit).await?)
     }
 
+    /// The deleted rings that a rollback can still bring back.
+    pub async fn deleted(&self) -> Result<Vec<DeletedRing>> {
+        Ok(self.shared.store.deleted_rings(None, self.shared.config.retention.age).await?)
+    }
+
     /// A ring as it was at `version`.
     pub async fn version(&self, mut current: Arc<Snapshot>, version: u64) -> Result<Arc<Snapshot>> {
         if version > current.head.version {
@@ -58,7 +63,8 @@ impl Past {
             return Ok(current);
         }
         let (store, ring_id) = (&self.shared.store, current.head.ring_id);
-        let confirm = async { store.digest_of(ring_id, version).await?.ok_or_else(|| not_kept(&current, version)) };
+        let confirm =
+            async { store.digest_of(ring_id, version).await?.ok_or_else(|| not_kept(current.head.version, version)) };
         let digest = self.digests.get_or_insert_async(&(current.head, version), confirm).await?;
         let build = async {
             let (record, current) = (record_of(store, &current, version).await?, current.clone());
@@ -72,13 +78,30 @@ impl Past {
     }
 }
 
-pub async fn record_of(store: &Store, current: &Snapshot, version: u64) -> Result<Record> {
-    store.version(current.head.ring_id, version).await?.ok_or_else(|| not_kept(current, version))
+/// The version to roll back to, from the ring that has the name now or from a deleted one that had it.
+pub async fn rollback_target(shared: &Shared, name: &str, current: Option<Head>, version: u64) -> Result<Record> {
+    let store = &shared.store;
+    if let Some(head) = current
+        && let Some(record) = store.version(head.ring_id, version).await?
+    {
+        return Ok(record);
+    }
+    let deleted = store.deleted_rings(Some(name), shared.config.retention.age).await?;
+    for ring in deleted.iter().filter(|ring| ring.version >= version) {
+        if let Some(record) = store.version(ring.ring_id, version).await? {
+            return Ok(record);
+        }
+    }
+    match current.map(|head| head.version).or(deleted.last().map(|ring| ring.version)) {
+        Some(last) => Err(not_kept(last, version)),
+        None => Err(Error::ring_not_found(name)),
+    }
 }
 
-fn not_kept(current: &Snapshot, version: u64) -> Error {
-    match current.head.version {
-        current if (1..=current).contains(&version) => Error::VersionGone(version),
-        current => Error::VersionNotFound { asked: version, current },
-    }
+async fn record_of(store: &Store, current: &Snapshot, version: u64) -> Result<Record> {
+    store.version(current.head.ring_id, version).await?.ok_or_else(|| not_kept(current.head.version, version))
+}
+
+fn not_kept(current: u64, asked: u64) -> Error {
+    if (1..=current).contains(&asked) { Error::VersionGone(asked) } else { Error::VersionNotFound { asked, current } }
 }

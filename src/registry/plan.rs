@@ -6,10 +6,10 @@ use std::time::Duration;
 use foldhash::HashSet;
 
 use super::room::Room;
-use super::{Error, Operation, Result, Shared, Write, expiry, past};
+use super::{Operation, Result, Shared, Write, expiry, past};
 use crate::catalog::{self, Snapshot};
 use crate::ring::{Definition, Delta, Node, NodeDelta, Record};
-use crate::rules::{self, Change, Draft, Limits, Outcome};
+use crate::rules::{self, Change, Limits, Outcome, Proposal, Round};
 use crate::store::{LeaseChanges, NewVersion, VersionKind};
 use crate::workers::Interrupted;
 
@@ -17,6 +17,9 @@ use crate::workers::Interrupted;
 pub struct Preview {
     pub before: Option<Arc<Snapshot>>,
     pub after: Arc<Snapshot>,
+    pub doubts: Vec<String>,
+    /// What history would say, if a deleted ring comes back. A comparison of the two sides cannot tell.
+    pub undeletion: Option<String>,
 }
 
 pub struct Plan {
@@ -26,6 +29,8 @@ pub struct Plan {
     pub leases: LeaseChanges,
     /// One for each write.
     pub outcomes: Vec<Result<Outcome>>,
+    /// The doubts that were overruled.
+    pub doubts: Vec<String>,
 }
 
 /// What planning needs from the registry and the store, gathered so that the rest is pure.
@@ -43,8 +48,10 @@ pub struct Planner {
 impl Plan {
     pub fn into_preview(self) -> Result<Preview> {
         self.outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))?;
+        let undeletion =
+            self.next.as_ref().filter(|(_, version)| version.undeletes).map(|(_, version)| version.summary.clone());
         let after = self.next.map(|(next, _)| next).or_else(|| self.current.clone()).ok_or(Interrupted)?;
-        Ok(Preview { before: self.current, after })
+        Ok(Preview { before: self.current, after, doubts: self.doubts, undeletion })
     }
 }
 
@@ -56,21 +63,25 @@ impl Planner {
         next_version: u64,
         writes: Arc<[Write]>,
     ) -> Result<Planner> {
+        let is_rollback = matches!(writes[0].operation, Operation::Rollback(_));
         let current = match shared.catalog.get(&name) {
-            Err(catalog::Error::RingNotFound(_)) if writes[0].may_create() => None,
+            Err(catalog::Error::RingNotFound(_)) if is_rollback || writes[0].may_create() => None,
             found => Some(found?),
         };
-        let (taken, max_rings) = (room.taken(shared), shared.config.max_rings);
-        let (mut earlier, mut lapsed) = (None, HashSet::default());
-        if let Some(current) = &current {
-            if let Operation::Rollback(version) = writes[0].operation {
-                earlier = Some(past::record_of(&shared.store, current, version).await?);
+        let earlier = match writes[0].operation {
+            Operation::Rollback(version) => {
+                Some(past::rollback_target(shared, &name, current.as_ref().map(|current| current.head), version).await?)
             }
-            lapsed = expiry::lapsed_while_down(shared, current).await?;
-        } else if taken.rings >= max_rings {
-            let problem = format!("there are {} rings, and the limit is {max_rings}", taken.rings);
-            return Err(rules::Error::OverLimit(problem).into());
-        }
+            _ => None,
+        };
+        let (taken, max_rings) = (room.taken(shared), shared.config.max_rings);
+        let lapsed = match &current {
+            Some(current) => expiry::lapsed_while_down(shared, current).await?,
+            None if taken.rings < max_rings => HashSet::default(),
+            None => {
+                Err(rules::Error::OverLimit(format!("there are {} rings, and the limit is {max_rings}", taken.rings)))?
+            }
+        };
         let memory_elsewhere = taken.memory.saturating_sub(current.as_ref().map_or(0, |current| current.memory));
         let limits = Limits { memory_elsewhere, ..shared.config.limits };
         Ok(Planner { name, current, next_version, writes, earlier, lapsed, limits })
@@ -80,30 +91,35 @@ impl Planner {
         let earlier = self.earlier.as_ref().map(Record::decode).transpose();
         let earlier = earlier.map_err(|cause| catalog::Error::Unreadable(self.name.to_string(), cause))?;
         let rollback = earlier.map(|earlier| Change::Restore(Arc::new(earlier)));
-        let before = self.current.as_ref().map(|current| current.definition());
-        let mut draft = Draft::new(before, self.limits, &self.lapsed);
-        let mut outcomes = Vec::with_capacity(self.writes.len());
-        for write in self.writes.iter() {
+        let proposals = self.writes.iter().map(|write| {
             let change = match &write.operation {
                 Operation::Change(change) => change,
                 _ => rollback.as_ref().ok_or(Interrupted)?,
             };
-            let outcome = draft.apply(change, write.author.scope);
-            // A conditional write is alone in its draft. A missing node outranks a failed condition.
-            if !matches!(outcome, Err(rules::Error::NodeNotFound(_))) {
-                write.condition.check(self.current.as_ref().map(|current| current.head))?;
-            }
-            outcomes.push(outcome.map_err(Error::from));
+            Ok(Proposal { change, scope: write.author.scope, force: write.force })
+        });
+        // A deleted ring that comes back takes nothing from the one that has its name now.
+        let before = self.current.as_ref().filter(|_| self.undeleted().is_none()).map(|current| current.definition());
+        let Round { next: after, outcomes, registered, doubts } =
+            Round::of(&proposals.collect::<Result<Vec<_>>>()?, before, self.limits, &self.lapsed);
+        // A conditional write is alone in its round. A missing node outranks a failed condition.
+        if !matches!(outcomes[0], Err(rules::Error::NodeNotFound(_))) {
+            self.writes[0].condition.check(self.current.as_ref().map(|current| current.head))?;
         }
 
-        let registered = draft.registered().to_vec();
-        let after = if outcomes.iter().any(Result::is_ok) { draft.finish() } else { None };
         let mut leases = LeaseChanges::default();
         for node in registered.iter().filter_map(|id| after.as_ref().or(before)?.nodes.get(id)) {
             leases.start.insert(node.id.clone(), span_of(node));
         }
         let next = after.map(|after| self.version(before, after, &mut leases)).transpose()?;
-        Ok(Plan { current: self.current, next, leases, outcomes })
+        let outcomes = outcomes.into_iter().map(|outcome| Ok(outcome?)).collect();
+        Ok(Plan { current: self.current, next, leases, outcomes, doubts })
+    }
+
+    /// The id of the deleted ring that a rollback brings back, if it does.
+    fn undeleted(&self) -> Option<i64> {
+        let present = self.current.as_ref().map(|current| current.head.ring_id);
+        self.earlier.as_ref().map(|earlier| earlier.head.ring_id).filter(|&ring_id| Some(ring_id) != present)
     }
 
     fn version(
@@ -129,14 +145,19 @@ impl Planner {
             _ => VersionKind::Operator,
         };
         let summary = match &write.operation {
+            Operation::Rollback(version) if before.is_none() => {
+                format!("brought back version {version} of the deleted ring")
+            }
             Operation::Rollback(version) => format!("rolled back to version {version}: {}", delta.summary()),
             _ => delta.summary(),
         };
 
-        let ring_id = self.current.as_ref().map_or_else(|| fastrand::i64(1..), |current| current.head.ring_id);
+        let present = self.current.as_ref().map(|current| current.head.ring_id);
+        let ring_id = self.undeleted().or(present).unwrap_or_else(|| fastrand::i64(1..));
         let record = Record::encode(ring_id, self.next_version, &after).map_err(|_| Interrupted)?;
         let snapshot = Snapshot::build(self.name.clone(), record.head, after, self.current.as_deref());
-        Ok((Arc::new(snapshot), NewVersion { record, kind, author: write.author.name.to_string(), summary }))
+        let (author, undeletes) = (write.author.name.to_string(), self.undeleted().is_some());
+        Ok((Arc::new(snapshot), NewVersion { record, kind, author, summary, undeletes }))
     }
 }
 

@@ -12,6 +12,8 @@ pub struct Write {
     pub operation: Operation,
     pub condition: Condition,
     pub author: Author,
+    /// Go ahead in spite of doubts.
+    pub force: bool,
 }
 
 #[derive(Debug)]
@@ -68,7 +70,12 @@ pub struct Written {
 
 impl Write {
     pub(super) fn by_service(change: Change) -> Write {
-        Write { operation: Operation::Change(change), condition: Condition::None, author: Author::service() }
+        Write {
+            operation: Operation::Change(change),
+            condition: Condition::None,
+            author: Author::service(),
+            force: true,
+        }
     }
 
     pub(super) fn check_name(&self, name: &str) -> Result<()> {

@@ -39,10 +39,31 @@ impl Definition {
     pub(super) fn is_whole(&self) -> bool {
         let known = |&owner: &NodeIndex| owner == NOBODY || usize::from(owner) < self.nodes.len();
         let slots = self.placement.recipe().shape().slot_count();
+        let remembered = self.table.changes.iter().flat_map(|change| change.iter());
         self.nodes.len() <= MAX_NODES
             && self.table.owners.len() == slots.unwrap_or(0)
             && slots.is_none_or(usize::is_power_of_two)
             && self.table.owners.iter().all(known)
+            && remembered.flat_map(|(_, slots)| slots).all(|&slot| (slot as usize) < self.table.owners.len())
+    }
+
+    /// For each node, whether it is an answer for any key.
+    pub fn answering(&self) -> Vec<bool> {
+        let counts = match self.placement.recipe().shape() {
+            Shape::Circle(points) => points.point_counts(&self.nodes),
+            Shape::WideCircle(points) => points.point_counts(&self.nodes),
+            Shape::Scores(_) => self.nodes.values().map(|node| u64::from(node.weight > 0.0)).collect(),
+            Shape::Table(_) => {
+                let mut counts = vec![0; self.nodes.len()];
+                self.table
+                    .owners
+                    .iter()
+                    .filter(|&&owner| owner != NOBODY)
+                    .for_each(|&owner| counts[usize::from(owner)] += 1);
+                counts
+            }
+        };
+        self.nodes.values().zip(counts).map(|(node, count)| node.is_up() && count > 0).collect()
     }
 
     /// For each of this ring's nodes, its index in `other`, or [`NOBODY`].

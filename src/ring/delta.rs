@@ -1,6 +1,24 @@
 //! What differs between two definitions, and how to say so in a line.
 
-use super::{Definition, NOBODY, Node, State};
+use std::collections::BTreeSet;
+use std::fmt;
+
+use indexmap::IndexMap;
+
+use super::password::{HIDDEN, names_a_password};
+use super::{Definition, NOBODY, Node, Quoted, State, without_password};
+
+/// How many nodes a summary names for each verb, and how many it gives the changed fields of.
+const NAMED: usize = 3;
+const DETAILED: usize = 10;
+
+/// One field's values before and after. `None` is for no value.
+#[derive(Debug, PartialEq, Eq)]
+pub struct FieldChange {
+    pub field: String,
+    pub from: Option<String>,
+    pub to: Option<String>,
+}
 
 pub struct Delta<'a> {
     /// `None` for a new ring.
@@ -23,19 +41,68 @@ impl<'a> NodeDelta<'a> {
         node
     }
 
-    fn verb(self) -> &'static str {
+    /// Each field that differs. A label is `meta.NAME`.
+    pub fn fields(self) -> Vec<FieldChange> {
+        let Self::Changed { before, after } = self else { return Vec::new() };
+        let fields: [(&str, Reader<Node>); 7] = [
+            ("state", |node| Some(node.state().name().to_owned())),
+            ("address", |node| Some(node.address().to_owned())),
+            ("weight", |node| Some(node.weight.to_string())),
+            ("zone", |node| node.zone.clone()),
+            ("ttl_seconds", |node| Some(node.ttl_seconds.to_string())),
+            ("forget_seconds", |node| Some(node.forget_seconds.to_string())),
+            ("self_registered", |node| Some(node.self_registered.to_string())),
+        ];
+        let labels: BTreeSet<_> = before.meta.keys().chain(after.meta.keys()).collect();
+        let label =
+            |name: &String| FieldChange::of(format!("meta.{name}"), before, after, |node| node.meta.get(name).cloned());
+        let fields = fields.into_iter().map(|(field, read)| FieldChange::of(field, before, after, read));
+        fields.chain(labels.into_iter().map(label)).flatten().collect()
+    }
+
+    /// What happened to the node as a whole, if anything did.
+    fn verb(self) -> Option<&'static str> {
         match self {
-            Self::Added(_) => "added",
-            Self::Removed(_) => "removed",
+            Self::Added(_) => Some("added"),
+            Self::Removed(_) => Some("removed"),
             Self::Changed { before, after } => match (before.state(), after.state()) {
-                (State::Up | State::Expired, State::Down) => "marked down",
-                (State::Down, State::Up | State::Expired) => "marked up",
-                (State::Up, State::Expired) => "expired",
-                (State::Expired, State::Up) => "revived",
-                _ if before.weight != after.weight => "reweighted",
-                _ => "changed",
+                (State::Up | State::Expired, State::Down) => Some("marked down"),
+                (State::Down, State::Up | State::Expired) => Some("marked up"),
+                (State::Up, State::Expired) => Some("expired"),
+                (State::Expired, State::Up) => Some("revived"),
+                _ => None,
             },
         }
+    }
+}
+
+type Reader<T> = fn(&T) -> Option<String>;
+
+impl FieldChange {
+    fn of<T>(
+        field: impl Into<String>,
+        before: &T,
+        after: &T,
+        read: impl Fn(&T) -> Option<String>,
+    ) -> Option<FieldChange> {
+        let (from, to) = (read(before), read(after));
+        (from != to).then(|| FieldChange { field: field.into(), from, to })
+    }
+}
+
+/// Fit for a log: on one line, and with no password.
+impl fmt::Display for FieldChange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plain = |text: &str| match text.bytes().all(|byte| byte.is_ascii_graphic()) && !text.is_empty() {
+            true => text.to_owned(),
+            false => Quoted(text).to_string(),
+        };
+        let value = |value: &Option<String>| match value {
+            None => "(none)".to_owned(),
+            Some(_) if names_a_password(&self.field) => HIDDEN.to_owned(),
+            Some(text) => plain(&without_password(text)),
+        };
+        write!(f, "{} from {} to {}", plain(&self.field), value(&self.from), value(&self.to))
     }
 }
 
@@ -65,29 +132,55 @@ impl<'a> Delta<'a> {
         })
     }
 
-    /// Such as `added c, d; marked down a`.
+    /// Each of the ring's own fields that differs.
+    pub fn fields(&self) -> Vec<FieldChange> {
+        let (Some(before), after) = (self.before, self.after) else { return Vec::new() };
+        let mut names = before.placement.differences(&after.placement);
+        if names == ["algorithm"] {
+            let settings = [before, after].map(|side| side.placement.settings().0.keys().copied());
+            names.extend(settings.into_iter().flatten().collect::<BTreeSet<_>>().into_iter().chain(["hash_tag"]));
+        }
+        let read = |name: &str, Definition { placement, copies, .. }: &Definition| match name {
+            "algorithm" => Some(placement.algorithm().name.to_owned()),
+            "hash_tag" => placement.hash_tag.map(|tag| tag.to_string()),
+            "copies" => Some(copies.to_string()),
+            setting => placement.settings().0.get(setting).map(ToString::to_string),
+        };
+        let change = |name| FieldChange::of(name, before, after, |side| read(name, side));
+        names.into_iter().chain(["copies"]).filter_map(change).collect()
+    }
+
+    /// Such as `added c, d; marked down a; changed b: weight from 1 to 2`. It shows no password.
     pub fn summary(&self) -> String {
-        const NAMED: usize = 3;
-        let Some(before) = self.before else {
+        if self.before.is_none() {
             let (algorithm, count) = (self.after.placement.algorithm().name, self.nodes.len());
             return format!("created as {algorithm} with {count} node{}", if count == 1 { "" } else { "s" });
+        }
+        let list = |changes: Vec<FieldChange>| {
+            let shown: Vec<_> =
+                changes.iter().filter(|change| change.field != "state").map(ToString::to_string).collect();
+            (!shown.is_empty()).then(|| shown.join(", "))
         };
-        let mut parts = Vec::new();
-        let settings = before.placement.differences(&self.after.placement);
-        if !settings.is_empty() {
-            parts.push(format!("changed {}", settings.join(", ")));
+        let mut parts = Vec::from_iter(list(self.fields()).map(|fields| format!("changed {fields}")));
+
+        let mut by_verb = IndexMap::<_, Vec<&str>>::new();
+        for (verb, delta) in self.nodes.iter().filter_map(|delta| Some((delta.verb()?, delta))) {
+            by_verb.entry(verb).or_default().push(&delta.node().id);
         }
-        if before.copies != self.after.copies {
-            parts.push(format!("set copies to {}", self.after.copies));
-        }
-        let mut by_verb = indexmap::IndexMap::<_, Vec<&str>>::new();
-        for delta in &self.nodes {
-            by_verb.entry(delta.verb()).or_default().push(&delta.node().id);
-        }
-        parts.extend(by_verb.into_iter().map(|(verb, ids)| match ids.len().checked_sub(NAMED) {
-            Some(more @ 1..) => format!("{verb} {} and {more} more", ids[..NAMED].join(", ")),
-            _ => format!("{verb} {}", ids.join(", ")),
+        parts.extend(by_verb.into_iter().map(|(verb, ids)| {
+            let named = ids.iter().take(NAMED).map(|id| without_password(id)).collect::<Vec<_>>().join(", ");
+            match ids.len().saturating_sub(NAMED) {
+                0 => format!("{verb} {named}"),
+                more => format!("{verb} {named} and {more} more"),
+            }
         }));
+
+        let detail = |delta: &NodeDelta| {
+            Some(format!("changed {}: {}", without_password(&delta.node().id), list(delta.fields())?))
+        };
+        let mut details = self.nodes.iter().filter_map(detail);
+        parts.extend(details.by_ref().take(DETAILED));
+        parts.extend(Some(details.count()).filter(|&more| more > 0).map(|more| format!("changed {more} more")));
         match parts.is_empty() {
             true if self.after.table.owners.is_empty() => "reordered nodes".to_owned(),
             true => "reassigned slots".to_owned(),

@@ -8,6 +8,8 @@ const MAX_TRANSFERS: usize = 100_000;
 #[derive(Debug)]
 pub struct Diff {
     pub moved: f64,
+    /// The part of the hash space whose set of holders changes.
+    pub holders_moved: f64,
     /// Largest first.
     pub transfers: Vec<Transfer>,
     /// The figures come from sample keys, as they must if the rings hash keys differently.
@@ -31,7 +33,23 @@ impl Ring {
     pub fn diff(&self, later: &Ring) -> Diff {
         let (stretches, mut tally) = (Stretches::of([self, later]), Tally::new(self, later));
         stretches.for_each(|length, [old, new]| tally.add(self.owner_at(old), later.owner_at(new), length));
-        tally.into_diff(stretches.are_sampled())
+        let mut diff = tally.into_diff(stretches.are_sampled());
+        if self.holders().length().max(later.holders().length()) > 1 {
+            diff.holders_moved = self.holders_moved(later, &stretches);
+        }
+        diff
+    }
+
+    fn holders_moved(&self, later: &Ring, stretches: &Stretches<2>) -> f64 {
+        let renumbered = self.definition.indexes_in(&later.definition);
+        let (mut moved, mut is_holder) = (0, vec![false; later.definition.nodes.len()]);
+        stretches.for_each_with_holders(|length, [old, new]| {
+            new.iter().for_each(|&node| is_holder[usize::from(node)] = true);
+            let stays = |&node: &NodeIndex| is_holder.get(usize::from(renumbered[usize::from(node)])) == Some(&true);
+            moved += if old.len() == new.len() && old.iter().all(stays) { 0 } else { length };
+            new.iter().for_each(|&node| is_holder[usize::from(node)] = false);
+        });
+        fraction(moved)
     }
 }
 
@@ -83,6 +101,7 @@ impl Tally {
         }
         transfers.sort_unstable_by(largest_first);
         transfers.truncate(MAX_TRANSFERS);
-        Diff { moved: fraction(moved), transfers, sampled, truncated: pairs > MAX_TRANSFERS }
+        let moved = fraction(moved);
+        Diff { moved, holders_moved: moved, transfers, sampled, truncated: pairs > MAX_TRANSFERS }
     }
 }

@@ -17,6 +17,8 @@ pub struct Node {
     pub expired: bool,
     pub ttl_seconds: u32,
     pub forget_seconds: u32,
+    /// It joined with a TTL, and not through the ring's list, so a list that leaves it out does not remove it.
+    pub self_registered: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +52,7 @@ impl Node {
             expired: false,
             ttl_seconds: 0,
             forget_seconds: 0,
+            self_registered: false,
         }
     }
 

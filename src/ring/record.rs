@@ -8,15 +8,17 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::layout::SlotTable;
+use super::layout::{SlotTable, TableChange};
 use super::{Algorithm, Definition, Node, NodeIndex, Placement, PlacementSpec, Setting, SettingValue, Settings};
 
-const FORMAT: i64 = 1;
+/// Format 2 adds `listed` and `table_changes`. A ring that needs neither is written as format 1,
+/// which replicas of the first release can still read during an upgrade.
+const LATEST_FORMAT: i64 = 2;
 /// Format 1 writes these in this order, as `null` where they do not apply.
 const FIRST_SETTINGS: [&str; 5] = ["points", "hash", "hash_tag", "arguments", "slots"];
 
 /// Names one version for good: only a rewound database repeats a number, and then the digest differs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Head {
     /// The identity of this creation of the ring.
     pub ring_id: i64,
@@ -60,11 +62,14 @@ struct StoredRing<'a> {
     settings: IndexMap<&'a str, Option<SettingValue>>,
     copies: u32,
     nodes: Vec<StoredNode<'a>>,
+    /// Each slot is given as its distance from the one before.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    table_changes: Vec<TableChange>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct StoredNode<'a> {
+pub(super) struct StoredNode<'a> {
     #[serde(borrow)]
     id: Cow<'a, str>,
     #[serde(skip_serializing_if = "is_default")]
@@ -84,6 +89,9 @@ struct StoredNode<'a> {
     ttl_seconds: u32,
     #[serde(skip_serializing_if = "is_default")]
     forget_seconds: u32,
+    /// It has a TTL, and did not register itself.
+    #[serde(skip_serializing_if = "is_default")]
+    listed: bool,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -101,10 +109,12 @@ impl Record {
             settings,
             copies: definition.copies,
             nodes: definition.nodes.values().map(|node| StoredNode::from(&**node)).collect(),
+            table_changes: definition.table.changes.iter().map(|change| recode(change, gap)).collect(),
         };
+        let needs_format_2 = !stored.table_changes.is_empty() || stored.nodes.iter().any(|node| node.listed);
         let record = Record {
             head: Head { ring_id, version, digest: 0 },
-            format: FORMAT,
+            format: if needs_format_2 { 2 } else { 1 },
             definition: serde_json::to_vec(&stored)?,
             slot_table: definition.table.owners.iter().flat_map(|owner| owner.to_le_bytes()).collect(),
         };
@@ -119,7 +129,7 @@ impl Record {
     }
 
     pub fn verify(&self) -> Result<(), Unreadable> {
-        if self.format > FORMAT {
+        if self.format > LATEST_FORMAT {
             return Err(Unreadable::TooNew);
         }
         if self.head.digest == self.digest() { Ok(()) } else { Err(Unreadable::Damaged) }
@@ -139,11 +149,12 @@ impl Record {
         let spec = PlacementSpec { algorithm: None, settings: Settings(settings), hash_tag };
         let nodes = stored.nodes.into_iter().map(Node::from).map(|node| (node.id.clone(), Arc::new(node)));
         let owners = self.slot_table.as_chunks().0.iter().map(|&bytes| NodeIndex::from_le_bytes(bytes)).collect();
+        let changes = stored.table_changes.iter().map(|change| Arc::new(recode(change, sum))).collect();
         Some(Definition {
             placement: Placement::defaults(Algorithm::named(stored.algorithm).ok()?).with(&spec).ok()?,
             copies: stored.copies,
             nodes: nodes.collect(),
-            table: SlotTable { owners },
+            table: SlotTable { owners, changes },
         })
     }
 
@@ -159,6 +170,20 @@ impl Record {
     }
 }
 
+/// Passes each list of slots through `step`, which is given the slot before.
+fn recode(change: &TableChange, step: fn(&mut u32, &u32) -> Option<u32>) -> TableChange {
+    change.iter().map(|(id, slots)| (id.clone(), slots.iter().scan(0, step).collect())).collect()
+}
+
+fn gap(last: &mut u32, &slot: &u32) -> Option<u32> {
+    Some(slot - std::mem::replace(last, slot))
+}
+
+fn sum(last: &mut u32, &gap: &u32) -> Option<u32> {
+    *last = last.saturating_add(gap);
+    Some(*last)
+}
+
 impl<'a> From<&'a Node> for StoredNode<'a> {
     fn from(node: &'a Node) -> Self {
         StoredNode {
@@ -171,16 +196,18 @@ impl<'a> From<&'a Node> for StoredNode<'a> {
             expired: node.expired,
             ttl_seconds: node.ttl_seconds,
             forget_seconds: node.forget_seconds,
+            listed: node.has_ttl() && !node.self_registered,
         }
     }
 }
 
 impl From<StoredNode<'_>> for Node {
     fn from(stored: StoredNode<'_>) -> Node {
-        let StoredNode { id, address, weight, zone, meta, down, expired, ttl_seconds, forget_seconds } = stored;
+        let StoredNode { id, address, weight, zone, meta, down, expired, ttl_seconds, forget_seconds, listed } = stored;
+        let self_registered = ttl_seconds > 0 && !listed;
         let (address, zone) = (address.map(Cow::into_owned), zone.map(Cow::into_owned));
         let (weight, meta) = (weight.unwrap_or(1.0), meta.into_owned());
-        Node { id: id.into(), address, weight, zone, meta, down, expired, ttl_seconds, forget_seconds }
+        Node { id: id.into(), address, weight, zone, meta, down, expired, ttl_seconds, forget_seconds, self_registered }
     }
 }
 
@@ -199,7 +226,7 @@ mod tests {
             assert_eq!(altered.decode().unwrap_err(), Unreadable::Damaged);
             assert_eq!(altered.numbered(2).decode().unwrap_err(), Unreadable::TooNew);
         }
-        assert_eq!(Record { format: 2, ..record }.decode().unwrap_err(), Unreadable::TooNew);
+        assert_eq!(Record { format: LATEST_FORMAT + 1, ..record }.decode().unwrap_err(), Unreadable::TooNew);
     }
 
     #[test]

@@ -49,6 +49,11 @@ impl Setting {
         }
     }
 
+    /// The names that it takes, if it takes a name.
+    pub fn choices(&self) -> &'static [&'static str] {
+        if let Accepts::OneOf(names) = self.accepts { names } else { &[] }
+    }
+
     /// `given` as it is stored, if it is of a kind that this setting of `algorithm` takes.
     pub(super) fn accept(&self, algorithm: &str, given: &SettingValue) -> Result<SettingValue, Invalid> {
         let name = self.name;

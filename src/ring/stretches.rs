@@ -2,10 +2,13 @@
 //! added up. Cycles that hash keys alike are cut exactly; for anything else sample keys stand in.
 
 use super::layout::{Cycle, Place, SPACE};
-use super::{HashTag, NOBODY, NodeIndex, Ring};
+use super::{HashTag, Lister, NOBODY, NodeIndex, Ring};
 
 /// Enough for a standard error of at most 0.002.
 const SAMPLED_KEYS: usize = 65_536;
+
+/// Three copies on the largest rings of the default size are still counted exactly.
+const MOST_LISTED: usize = 10_000_000;
 
 /// The stretches of one ring, or of two laid over each other.
 pub struct Stretches<'a, const RINGS: usize> {
@@ -25,6 +28,29 @@ impl<'a, const RINGS: usize> Stretches<'a, RINGS> {
 
     pub fn are_sampled(&self) -> bool {
         self.cycles.is_none()
+    }
+
+    /// Calls `visit` with each stretch's length and its holders in each ring, or does so for an even
+    /// sample of the stretches if there would be too many nodes to list.
+    pub fn for_each_with_holders(&self, mut visit: impl FnMut(u64, [&[NodeIndex]; RINGS])) {
+        let mut listers = self.rings.map(Ring::holders);
+        let count = self.cycles.map_or(SAMPLED_KEYS, |cycles| cycles.iter().map(|cycle| cycle.owners().len()).sum());
+        let listed_each = listers.iter().map(Lister::length).max().unwrap_or(0);
+        let affordable = (MOST_LISTED / listed_each.max(1)).max(1);
+        // With a step, each stretch counts for as many multiples of it as it covers.
+        let step = if count > affordable { SPACE >> affordable.ilog2() } else { 1 };
+        let mut start = 0;
+        self.for_each(|length, places| {
+            let counted = if step == 1 { length } else { ((start + length) / step - start / step) * step };
+            start += length;
+            if counted > 0 {
+                let mut places = places.into_iter();
+                visit(
+                    counted,
+                    listers.each_mut().map(|lister| places.next().map_or(&[][..], |place| lister.list(place))),
+                );
+            }
+        });
     }
 
     /// Calls `visit` with each stretch's length and its place in each ring.

@@ -94,7 +94,8 @@ impl<'a> Draft<'a> {
             None => self.next.nodes.clone(),
         };
         let next = Definition { placement, copies, nodes, ..Definition::default() };
-        next.nodes.values().try_for_each(|node| node::check(node, &next.placement))?;
+        let is_stored = |node: &Arc<Node>| remapped.is_empty() && self.next.nodes.get(&node.id) == Some(node);
+        next.nodes.values().filter(|node| !is_stored(node)).try_for_each(|node| node::check(node, &next.placement))?;
         self.limits.admit(self.size, next.size())?;
         if self.current.is_some() && !remapped.is_empty() && !remap {
             return Err(Error::RemapRequired(remapped));
@@ -106,7 +107,7 @@ impl<'a> Draft<'a> {
     /// The nodes once `listed` has replaced the list.
     fn listed(&self, listed: &[NodeSpec]) -> Result<Nodes, Error> {
         distinct(listed.iter().map(|spec| spec.id.as_str()))?;
-        let written = |spec: &NodeSpec| self.shared(self.unless_dead(spec.replacing(self.node(&spec.id).ok())));
+        let written = |spec: &NodeSpec| self.shared(self.unless_dead(spec.listed(self.node(&spec.id).ok())));
         let listed = listed.iter().map(written).map(|node| (node.id.clone(), node)).collect();
         Ok(listing::with_unlisted(listed, &self.next.nodes))
     }
@@ -119,6 +120,8 @@ impl<'a> Draft<'a> {
             match self.node(&node.id) {
                 Ok(now) if now.expired && !node.has_ttl() => (node.expired, node.ttl_seconds) = (true, now.ttl_seconds),
                 Ok(now) => node.expired = now.expired,
+                // A deleted ring comes back as it was.
+                Err(_) if self.current.is_none() => {}
                 Err(_) => node.expired = node.has_ttl(),
             }
             *entry = self.shared(self.unless_dead(node));
@@ -137,11 +140,7 @@ impl<'a> Draft<'a> {
     }
 
     fn register(&mut self, add: &[NodeSpec], remove: &[String], scope: Scope) -> Result<Outcome, Error> {
-        let written = |spec: &NodeSpec| match (self.node(&spec.id), &spec.fields) {
-            (Ok(present), None) => Node { expired: false, ..present.clone() },
-            (present, _) => Node { expired: false, ..spec.replacing(present.ok()) },
-        };
-        let nodes: Vec<Node> = add.iter().map(written).collect();
+        let nodes: Vec<Node> = add.iter().map(|spec| spec.added(self.node(&spec.id).ok())).collect();
         let beating: Vec<_> = nodes.iter().filter(|node| node.has_ttl()).map(|node| node.id.clone()).collect();
         let outcome = self.edit(nodes, remove, scope)?;
         self.registered.extend(beating);

@@ -12,6 +12,8 @@ pub enum Error {
     /// Holds the names of the settings.
     #[error("changing {} moves nearly every key", .0.join(" and "))]
     RemapRequired(Vec<&'static str>),
+    #[error("{}", .0.join(". Also, "))]
+    Doubtful(Vec<String>),
     #[error("the ring has no node {}", Quoted(.0))]
     NodeNotFound(String),
     #[error("node {} exists already", Quoted(.0))]

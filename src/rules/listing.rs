@@ -2,7 +2,7 @@
 
 use crate::ring::Nodes;
 
-/// `listed`, with the nodes of `present` that it leaves out and that have a TTL.
+/// `listed`, with the nodes of `present` that it leaves out and that registered themselves.
 ///
 /// Each of those keeps its place among the nodes that stay, so that sending the same list again
 /// changes nothing even where order matters.
@@ -12,7 +12,7 @@ pub fn with_unlisted(listed: Nodes, present: &Nodes) -> Nodes {
     for (id, node) in present {
         if listed.contains_key(id) {
             listed_so_far += 1;
-        } else if node.has_ttl() {
+        } else if node.self_registered {
             staying.push((listed_so_far, (id.clone(), node.clone())));
         }
     }

@@ -3,20 +3,25 @@
 //! Nothing here does I/O or reads a clock, and no message speaks of headers or flags.
 
 mod change;
+mod doubts;
 mod draft;
 mod error;
 mod expiry;
 mod limits;
 mod listing;
 mod node;
+mod pasted;
+mod round;
 mod scope;
 mod text;
 
 pub use change::{Change, Outcome, RingSpec};
+pub use doubts::{Scrutiny, doubts};
 pub use draft::Draft;
 pub use error::Error;
 pub use expiry::Silences;
 pub use limits::Limits;
 pub use node::{MAX_META_BYTES, NodeFields, NodeSpec};
+pub use round::{Proposal, Round};
 pub use scope::Scope;
-pub use text::check_ring_name;
+pub use text::{check_follower_id, check_ring_name, check_ring_pattern};

@@ -26,6 +26,8 @@ pub struct NodeFields {
     pub down: Option<bool>,
     pub ttl_seconds: Option<u32>,
     pub forget_seconds: Option<u32>,
+    /// Heeded only in a ring's list, where it marks a node that is there because the ring was read and sent back.
+    pub self_registered: bool,
 }
 
 impl NodeSpec {
@@ -33,8 +35,28 @@ impl NodeSpec {
         NodeSpec { id: id.into(), fields: None }
     }
 
+    /// The node as a ring's list makes it.
+    pub(super) fn listed(&self, present: Option<&Node>) -> Node {
+        let node = self.replacing(present);
+        let is_marked = self.fields.as_ref().is_some_and(|fields| fields.self_registered);
+        Node { self_registered: is_marked && node.has_ttl(), ..node }
+    }
+
+    /// The node as adding it makes it. One with a TTL is registering, and keeps what it leaves out,
+    /// which an operator may have set.
+    pub(super) fn added(&self, present: Option<&Node>) -> Node {
+        let replaced = self.replacing(present);
+        let node = match (present, &self.fields) {
+            (None, _) => Node { self_registered: replaced.has_ttl(), ..replaced },
+            (Some(present), None) => present.clone(),
+            (Some(present), Some(fields)) if replaced.has_ttl() => fields.laid_over(present.clone()),
+            (Some(_), Some(_)) => replaced,
+        };
+        Node { expired: false, ..node }
+    }
+
     /// The node that this describes in full. Of a `present` one, only its state and timers are kept.
-    pub(super) fn replacing(&self, present: Option<&Node>) -> Node {
+    fn replacing(&self, present: Option<&Node>) -> Node {
         let base = match present {
             Some(old) => {
                 Node { address: None, weight: 1.0, zone: None, meta: BTreeMap::new(), id: old.id.clone(), ..*old }
@@ -66,6 +88,7 @@ impl NodeFields {
         node.ttl_seconds = self.ttl_seconds.unwrap_or(node.ttl_seconds);
         node.forget_seconds = self.forget_seconds.unwrap_or(node.forget_seconds);
         node.expired &= node.has_ttl();
+        node.self_registered &= node.has_ttl();
         node
     }
 }

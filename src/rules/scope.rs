@@ -20,10 +20,11 @@ impl Scope {
                 "node {id} has no ttl_seconds; a member token touches only nodes that do"
             )));
         }
-        // Removing it and registering again would undo it too.
-        match before.filter(|before| before.down && !after.is_some_and(|after| after.down)) {
+        // Removing a down node and registering it again would mark it up too.
+        let is_down = |node: Option<&Node>| node.is_some_and(|node| node.down);
+        match before.or(after).filter(|_| is_down(before) != is_down(after)) {
             Some(node) => Err(Error::OutOfScope(format!(
-                "node {} is marked down, so a member token can neither mark it up nor remove it",
+                "node {}: a member token can neither mark a node down or up, nor remove one that is down",
                 Quoted(&node.id)
             ))),
             None => Ok(()),

@@ -11,6 +11,20 @@ pub fn check_ring_name(name: &str) -> Result<(), Error> {
     check_path_segment("ring name", name)
 }
 
+/// A ring's name in which `*` may stand for any text.
+pub fn check_ring_pattern(pattern: &str) -> Result<(), Error> {
+    require!(
+        check_ring_name(&pattern.replace('*', "x")).is_ok(),
+        "{} is neither a ring's name nor a pattern such as cache-*",
+        Quoted(pattern)
+    );
+    Ok(())
+}
+
+pub fn check_follower_id(id: &str) -> Result<(), Error> {
+    check_path_segment("follower id", id)
+}
+
 /// Text that names something in a URL.
 pub fn check_path_segment(field: &str, text: &str) -> Result<(), Error> {
     require!(!text.is_empty(), "{field} is empty");

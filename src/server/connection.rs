@@ -4,22 +4,23 @@ use std::convert::Infallible;
 use std::future::{Ready, ready};
 use std::pin::pin;
 use std::sync::Arc;
+use std::task::{Context, Waker};
 use std::time::Duration;
 
 use axum::http::{HeaderValue, Request, Version, header};
 use axum::response::Response;
 use futures_util::future::{BoxFuture, Either};
 use hyper::body::Incoming;
-use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::rt::TokioIo;
 use hyper_util::server::conn::auto;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
 use tokio_util::sync::CancellationToken;
 use tower_service::Service as _;
 
-use super::Server;
 use super::activity::Activity;
+use super::listener::Stream;
 use super::socket::Socket;
+use super::{Server, Tls};
 use crate::http::Api;
 
 /// Bounds a request's head, and what one connection buffers in each direction.
@@ -28,12 +29,19 @@ const OVERFLOW_TIMEOUT: Duration = Duration::from_secs(2);
 
 type Error = Box<dyn std::error::Error + Send + Sync>;
 
-pub async fn serve(server: &Arc<Server>, stream: TcpStream, is_overflow: bool, closing: CancellationToken) {
+pub async fn serve(
+    server: &Arc<Server>,
+    stream: Box<dyn Stream>,
+    tls: Option<&Tls>,
+    is_overflow: bool,
+    closing: CancellationToken,
+) {
     let activity = Arc::new(Activity::default());
     let service = Service { server: server.clone(), activity: activity.clone(), is_overflow };
+    let socket = Socket::new(stream, activity.clone());
     let conversation = async {
-        let socket = Socket::new(stream, activity.clone())?;
-        match &server.tls {
+        let socket = socket.clone();
+        match tls {
             // Boxed, so that plain connections do not carry room for TLS.
             Some(tls) => {
                 Box::pin(async { converse(tls.acceptor().accept(socket).await?, service, closing).await }).await
@@ -45,7 +53,7 @@ pub async fn serve(server: &Arc<Server>, stream: TcpStream, is_overflow: bool, c
         async { if is_overflow { tokio::time::sleep(OVERFLOW_TIMEOUT).await } else { activity.stalled().await } };
     tokio::select! {
         biased;
-        ended = conversation => ended.unwrap_or_else(|error| tracing::debug!(%error, "a connection failed")),
+        ended = socket.drive(conversation) => ended.unwrap_or_else(|error| tracing::debug!(%error, "a connection failed")),
         () = overdue => tracing::debug!("a connection timed out"),
     }
 }
@@ -55,7 +63,7 @@ async fn converse(
     service: Service,
     closing: CancellationToken,
 ) -> Result<(), Error> {
-    let mut builder = auto::Builder::new(TokioExecutor::new());
+    let mut builder = auto::Builder::new(StreamExecutor);
     builder.http1().max_buf_size(BUFFER_BYTES);
     builder.http2().max_send_buf_size(BUFFER_BYTES).max_header_list_size(BUFFER_BYTES as u32);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
@@ -65,6 +73,20 @@ async fn converse(
         () = closing.cancelled() => connection.as_mut().graceful_shutdown(),
     }
     connection.await
+}
+
+/// Runs HTTP/2 streams. A lookup is answered at its first poll, so only a stream that waits is given a task.
+#[derive(Clone, Copy)]
+struct StreamExecutor;
+
+impl<F: Future<Output: Send> + Send + 'static> hyper::rt::Executor<F> for StreamExecutor {
+    fn execute(&self, stream: F) {
+        let mut stream = Box::pin(stream);
+        // A new task is polled at once, which gives the stream a real waker.
+        if stream.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
+            tokio::spawn(stream);
+        }
+    }
 }
 
 struct Service {

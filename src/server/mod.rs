@@ -4,21 +4,23 @@
 
 mod activity;
 mod connection;
+mod listener;
 mod socket;
 mod tls;
+#[cfg(unix)]
+mod unix;
 
-use std::io;
-use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::net::{TcpListener, TcpSocket};
+use futures_util::{StreamExt, stream};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use listener::{Address, Listener};
 pub use tls::{Tls, TlsFiles};
 
 use crate::http::Api;
@@ -30,34 +32,31 @@ const FINISH_TIMEOUT: Duration = Duration::from_millis(4500);
 
 pub struct Server {
     pub api: Api,
+    /// For TCP only.
     pub tls: Option<Arc<Tls>>,
     pub max_connections: usize,
 }
 
-pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
-    // On Windows this would let another process take the port.
-    socket.set_reuseaddr(cfg!(unix))?;
-    socket.bind(address)?;
-    // Room for a whole fleet that connects at once.
-    socket.listen(4096)
-}
-
 impl Server {
     /// Serves until `shutdown` resolves, then finishes the requests under way.
-    pub async fn serve(self, listener: TcpListener, shutdown: impl Future<Output = ()>) {
+    pub async fn serve(self, listeners: Vec<Listener>, shutdown: impl Future<Output = ()>) {
         let server = Arc::new(self);
         let places = Arc::new(Semaphore::new(server.max_connections));
         let overflow = Arc::new(Semaphore::new(OVERFLOW_CONNECTIONS));
         let (connections, closing) = (TaskTracker::new(), CancellationToken::new());
         let mut shutdown = pin!(shutdown);
+        let mut arrivals = stream::select_all(listeners.into_iter().map(|listener| {
+            let is_tcp = matches!(listener, Listener::Tcp(_));
+            stream::unfold(listener, move |listener| async move { Some(((listener.accept().await, is_tcp), listener)) })
+                .boxed()
+        }));
         loop {
-            let accepted = tokio::select! {
-                accepted = listener.accept() => accepted,
+            let (accepted, is_tcp) = tokio::select! {
+                Some(arrival) = arrivals.next() => arrival,
                 () = &mut shutdown => break,
             };
             let stream = match accepted {
-                Ok((stream, _)) => stream,
+                Ok(stream) => stream,
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
                     sleep(Duration::from_millis(50)).await;
@@ -71,13 +70,14 @@ impl Server {
             if let Ok(place) = place {
                 let (server, closing) = (server.clone(), closing.child_token());
                 connections.spawn(async move {
-                    connection::serve(&server, stream, is_overflow, closing).await;
+                    let tls = server.tls.as_deref().filter(|_| is_tcp);
+                    connection::serve(&server, stream, tls, is_overflow, closing).await;
                     drop(place);
                 });
             }
         }
 
-        drop(listener);
+        drop(arrivals);
         server.api.begin_stopping();
         closing.cancel();
         connections.close();

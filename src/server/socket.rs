@@ -1,71 +1,105 @@
-//! A TCP stream that reports its activity and closes gently.
+//! A stream that gathers small writes, reports its activity, and closes gently.
 
 use std::io::{self, IoSlice};
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
 use tokio::time::{Instant, Sleep, sleep};
 
 use super::activity::Activity;
+use super::listener::Stream;
 
+/// Room for the answers to a few dozen lookups. A larger write is not worth copying.
+const GATHERED_BYTES: usize = 8 << 10;
 const LINGER_QUIET: Duration = Duration::from_millis(500);
 const LINGER_AT_MOST: Duration = Duration::from_secs(10);
 
-pub struct Socket {
-    stream: TcpStream,
+/// Small writes wait until the conversation has nothing more to do, so that the answers to many
+/// pipelined or multiplexed requests cost one system call. hyper's own `pipeline_flush` would hold
+/// an answer back for as long as any later request is incomplete or slow.
+#[derive(Clone)]
+pub struct Socket(Arc<Mutex<Inner>>);
+
+struct Inner {
+    stream: Box<dyn Stream>,
     activity: Arc<Activity>,
+    gathered: Vec<u8>,
     /// Once closing: the wait for more input, and when to stop waiting for good.
     linger: Option<(Pin<Box<Sleep>>, Instant)>,
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream, activity: Arc<Activity>) -> io::Result<Socket> {
-        stream.set_nodelay(true)?;
-        // The kernel would otherwise queue megabytes of old events for a watcher that is slow.
-        #[cfg(target_os = "linux")]
-        socket2::SockRef::from(&stream).set_tcp_notsent_lowat(64 << 10)?;
-        Ok(Socket { stream, activity, linger: None })
+    pub fn new(stream: Box<dyn Stream>, activity: Arc<Activity>) -> Socket {
+        Socket(Arc::new(Mutex::new(Inner { stream, activity, gathered: Vec::new(), linger: None })))
+    }
+
+    /// Runs a conversation over a clone of this socket, and sends what it has written whenever it pauses or ends.
+    pub async fn drive<E: From<io::Error>>(&self, conversation: impl Future<Output = Result<(), E>>) -> Result<(), E> {
+        let (mut conversation, mut ended) = (pin!(conversation), None);
+        std::future::poll_fn(|cx| {
+            if ended.is_none()
+                && let Poll::Ready(outcome) = conversation.as_mut().poll(cx)
+            {
+                ended = Some(outcome);
+            }
+            ready!(self.0.lock().poll_send_gathered(cx))?;
+            ended.take().map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+}
+
+impl Inner {
+    #[inline]
+    fn poll_send_gathered(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        while !self.gathered.is_empty() {
+            let written = Pin::new(&mut self.stream).poll_write(cx, &self.gathered);
+            self.activity.note_write(written.is_pending());
+            match ready!(written)? {
+                0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
+                length => drop(self.gathered.drain(..length)),
+            }
+        }
+        Poll::Ready(Ok(()))
     }
 }
 
 impl AsyncRead for Socket {
     #[inline]
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        ready!(Pin::new(&mut self.stream).poll_read(cx, buffer))?;
-        self.activity.note_read();
+    fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let mut inner = self.0.lock();
+        ready!(Pin::new(&mut inner.stream).poll_read(cx, buffer))?;
+        inner.activity.note_read();
         Poll::Ready(Ok(()))
     }
 }
 
 impl AsyncWrite for Socket {
     #[inline]
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.stream).poll_write(cx, bytes);
-        self.activity.note_write(written.is_pending());
-        written
+    fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
     }
 
     #[inline]
     fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        // For a lookup's head and body, joining them here costs less than the kernel's gathering does.
-        let mut joined = [0; 320];
-        if let [head, body] = slices
-            && let Some(joined) = joined.get_mut(..head.len() + body.len())
-        {
-            joined[..head.len()].copy_from_slice(head);
-            joined[head.len()..].copy_from_slice(body);
-            return self.poll_write(cx, joined);
+        let (mut inner, length) = (self.0.lock(), slices.iter().map(|slice| slice.len()).sum::<usize>());
+        if inner.gathered.len() + length > GATHERED_BYTES {
+            ready!(inner.poll_send_gathered(cx))?;
         }
-        let written = Pin::new(&mut self.stream).poll_write_vectored(cx, slices);
-        self.activity.note_write(written.is_pending());
+        if length <= GATHERED_BYTES {
+            slices.iter().for_each(|slice| inner.gathered.extend_from_slice(slice));
+            return Poll::Ready(Ok(length));
+        }
+        let written = Pin::new(&mut inner.stream).poll_write_vectored(cx, slices);
+        inner.activity.note_write(written.is_pending());
         written
     }
 
@@ -73,14 +107,17 @@ impl AsyncWrite for Socket {
         true
     }
 
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(cx)
+    /// [`Socket::drive`] does the flushing.
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
     }
 
     /// Closing with input unread resets the connection, and a client that is still sending a
     /// refused body would see that and not the answer. So the input is first read and thrown away.
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let Socket { stream, linger, .. } = &mut *self;
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let mut inner = self.0.lock();
+        ready!(inner.poll_send_gathered(cx))?;
+        let Inner { stream, linger, .. } = &mut *inner;
         if linger.is_none() {
             ready!(Pin::new(&mut *stream).poll_shutdown(cx))?;
         }

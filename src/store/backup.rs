@@ -43,20 +43,24 @@ use Type::{Bytes, Integer, Text};
 
 struct Table {
     name: &'static str,
+    /// The first schema that has it.
+    since: i64,
+    /// The first is a ring's id.
     columns: &'static [(&'static str, Type)],
 }
 
 #[rustfmt::skip]
-const TABLES: [Table; 5] = [
-    Table { name: "rings", columns: &[("id", Integer), ("name", Text), ("version", Integer), ("digest", Integer), ("deleted", Integer)] },
-    Table { name: "incarnations", columns: &[("ring_id", Integer), ("key_count", Integer), ("dropped", Integer)] },
-    Table { name: "versions", columns: &[
+const TABLES: [Table; 6] = [
+    Table { name: "rings", since: 1, columns: &[("id", Integer), ("name", Text), ("version", Integer), ("digest", Integer), ("deleted", Integer)] },
+    Table { name: "incarnations", since: 1, columns: &[("ring_id", Integer), ("key_count", Integer), ("dropped", Integer)] },
+    Table { name: "versions", since: 1, columns: &[
         ("ring_id", Integer), ("version", Integer), ("digest", Integer), ("kind", Integer), ("serial", Integer),
         ("running_bytes", Integer), ("made_at", Integer), ("author", Text), ("summary", Text), ("format", Integer),
         ("definition", Bytes), ("slot_table", Bytes),
     ] },
-    Table { name: "tracked_keys", columns: &[("ring_id", Integer), ("key", Bytes)] },
-    Table { name: "leases", columns: &[("ring_id", Integer), ("node", Text), ("since", Integer), ("span", Integer)] },
+    Table { name: "tracked_keys", since: 1, columns: &[("ring_id", Integer), ("key", Bytes)] },
+    Table { name: "leases", since: 1, columns: &[("ring_id", Integer), ("node", Text), ("since", Integer), ("span", Integer)] },
+    Table { name: "deleted_rings", since: 2, columns: &[("ring_id", Integer), ("name", Text), ("version", Integer), ("deleted_at", Integer)] },
 ];
 
 const HIGHEST_VERSION: &str =
@@ -72,9 +76,9 @@ impl BackupCounts {
     /// How every backup starts.
     pub const MAGIC: &[u8] = b"{\"ringway_backup\":";
 
-    fn count(&mut self, table: &Table) {
+    fn count(&mut self, table: &Table, row: &[Value]) {
         match table.name {
-            "rings" => self.rings += 1,
+            "rings" if row.last().is_some_and(|deleted| deleted == 0) => self.rings += 1,
             "versions" => self.versions += 1,
             "tracked_keys" => self.keys += 1,
             _ => {}
@@ -109,10 +113,12 @@ impl Store {
         write(Line::RingwayBackup { schema, unix_millis, highest_version }, &mut hash)?;
 
         let mut counts = BackupCounts::default();
-        for table in &TABLES {
+        let deleted = if schema >= 2 { "UNION ALL SELECT ring_id FROM deleted_rings" } else { "" };
+        for table in TABLES.iter().filter(|table| table.since <= schema) {
             let (name, columns, ring_id) = (table.name, table.column_list(), table.columns[0].0);
-            let sql =
-                format!("SELECT {columns} FROM {name} WHERE {ring_id} IN (SELECT id FROM rings WHERE deleted = 0)");
+            let sql = format!(
+                "SELECT {columns} FROM {name} WHERE {ring_id} IN (SELECT id FROM rings WHERE deleted = 0 {deleted})"
+            );
             let mut rows = sqlx::query(AssertSqlSafe(sql)).fetch(&mut *transaction);
             while let Some(row) = store.step(rows.try_next()).await? {
                 let value = |(index, &(_, kind)): (usize, &(&str, Type))| match kind {
@@ -120,9 +126,9 @@ impl Store {
                     Text => row.try_get::<String, _>(index).map(Value::from),
                     Bytes => row.try_get::<Vec<u8>, _>(index).map(|bytes| BASE64_STANDARD.encode(bytes).into()),
                 };
-                let values = table.columns.iter().enumerate().map(value).collect::<sqlx::Result<_>>()?;
+                let values: Vec<_> = table.columns.iter().enumerate().map(value).collect::<sqlx::Result<_>>()?;
+                counts.count(table, &values);
                 write(Line::Row(name.to_owned(), values), &mut hash)?;
-                counts.count(table);
             }
         }
         write(Line::Sha256(hex::encode(hash.clone().finalize())), &mut hash)?;
@@ -135,8 +141,10 @@ impl Store {
     /// Fills a store that holds no ring from a backup, wholly or not at all.
     pub async fn restore(location: Location, file: impl BufRead) -> anyhow::Result<BackupCounts> {
         let mut hash = Sha256::new();
-        let mut lines = file.lines().zip(1..).map(|(text, number): (_, u64)| {
-            let damaged = || format!("line {number} of the file is damaged, or the file is not a ringway backup");
+        let filled = file.lines().zip(1..).filter(|(text, _)| !text.as_ref().is_ok_and(|text| text.trim().is_empty()));
+        let mut lines = filled.map(|(text, number): (_, u64)| {
+            let damaged =
+                || format!("line {number} of the file is damaged or cut short, or the file is not a ringway backup");
             let text = text.with_context(damaged)?;
             let line: Line = serde_json::from_str(&text).map_err(|_| anyhow!(damaged()))?;
             if let Line::Sha256(recorded) = &line {
@@ -194,21 +202,28 @@ impl Store {
     async fn load_rows(
         &self,
         transaction: &mut Transaction,
-        lines: impl Iterator<Item = anyhow::Result<Line>>,
+        mut lines: impl Iterator<Item = anyhow::Result<Line>>,
     ) -> anyhow::Result<BackupCounts> {
         let (mut counts, mut table, mut rows) = (BackupCounts::default(), &TABLES[0], Vec::new());
-        for line in lines {
-            let Line::Row(name, values) = line? else {
-                self.insert(transaction, table, rows).await?;
-                return Ok(counts);
+        while let Some(line) = lines.next() {
+            let (name, values) = match line? {
+                Line::Row(name, values) => (name, values),
+                Line::Sha256(_) if lines.next().is_none() => {
+                    self.insert(transaction, table, rows).await?;
+                    return Ok(counts);
+                }
+                _ => bail!(
+                    "the file holds more than one backup, or a cut one and then another, as `>>` makes; \
+                     keep only the last, from where {{\"ringway_backup\" last appears"
+                ),
             };
             // One version can be megabytes.
             if name != table.name || name == "versions" || rows.len() == ROWS_PER_STATEMENT {
                 self.insert(transaction, table, std::mem::take(&mut rows)).await?;
                 table = TABLES.iter().find(|table| table.name == name).context("the backup is damaged")?;
             }
+            counts.count(table, &values);
             rows.push(values);
-            counts.count(table);
         }
         bail!("the backup is cut short")
     }
@@ -254,7 +269,13 @@ impl Store {
                 after = record.head.ring_id;
                 let summary = format!("restored version {} from a backup", record.head.version);
                 let record = record.numbered(floor as u64);
-                let version = NewVersion { record, kind: VersionKind::Operator, author: "ringway".to_owned(), summary };
+                let version = NewVersion {
+                    record,
+                    kind: VersionKind::Operator,
+                    author: "ringway".to_owned(),
+                    summary,
+                    undeletes: false,
+                };
                 self.set_head(transaction, version.record.head).await?;
                 self.append_version(transaction, &version, now, None).await?;
             }

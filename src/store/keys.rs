@@ -1,9 +1,8 @@
 //! The keys that a ring remembers. Their holders are derived from the ring and never stored.
 
-use sqlx::any::AnyRow;
-use sqlx::{AssertSqlSafe, Row};
+use sqlx::AssertSqlSafe;
 
-use super::{Error, ROWS_PER_STATEMENT, Result, Store, Transaction, placeholders};
+use super::{Error, Head, ROWS_PER_STATEMENT, Result, Store, Transaction, placeholders};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum KeyCounts {
@@ -16,12 +15,24 @@ pub enum KeyCounts {
     OverLimit {
         total: u64,
     },
-    RingDeleted,
+    /// Nothing was written. It holds the ring's version, unless the ring was deleted.
+    NotAsExpected(Option<Head>),
+}
+
+pub struct KeyChange<'a> {
+    pub name: &'a str,
+    pub ring_id: i64,
+    /// Sorted keys go much faster.
+    pub add: &'a [Vec<u8>],
+    pub remove: &'a [Vec<u8>],
+    /// The most keys that the ring may grow to.
+    pub limit: u64,
 }
 
 impl Store {
-    /// Adds and removes keys as one change. Sorted keys go much faster.
-    pub async fn change_keys(&self, ring_id: i64, add: &[String], remove: &[String], limit: u64) -> Result<KeyCounts> {
+    /// Adds and removes keys as one change, if the ring is at a version that `is_expected` when it commits.
+    pub async fn change_keys(&self, change: KeyChange<'_>, is_expected: impl Fn(Head) -> bool) -> Result<KeyCounts> {
+        let KeyChange { name, ring_id, add, remove, limit } = change;
         let waited = tokio::time::timeout(super::STEP_TIMEOUT * 8, self.bulk_writer.acquire());
         // Behind a database that is away, each batch in the queue would otherwise time out in turn.
         let failures = self.failures();
@@ -36,7 +47,7 @@ impl Store {
             "UPDATE incarnations SET key_count = key_count WHERE ring_id = $1 AND dropped = 0 RETURNING key_count";
         let before: Option<i64> =
             self.step(sqlx::query_scalar(lock).bind(ring_id).fetch_optional(&mut *transaction)).await?;
-        let Some(before) = before.map(|count| count as u64) else { return Ok(KeyCounts::RingDeleted) };
+        let Some(before) = before.map(|count| count as u64) else { return Ok(KeyCounts::NotAsExpected(None)) };
 
         let delete =
             |count| format!("DELETE FROM tracked_keys WHERE ring_id = $1 AND key IN ({})", placeholders("?", count, 2));
@@ -56,6 +67,11 @@ impl Store {
         let count =
             sqlx::query("UPDATE incarnations SET key_count = $2 WHERE ring_id = $1").bind(ring_id).bind(total as i64);
         self.step(count.execute(&mut *transaction)).await?;
+        // Locked last, so that a long batch holds up no change to the ring.
+        let head = self.lock_ring(&mut transaction, name).await?.filter(|head| head.ring_id == ring_id);
+        if !head.is_some_and(is_expected) {
+            return Ok(KeyCounts::NotAsExpected(head));
+        }
         self.commit_transaction(transaction).await?;
         Ok(KeyCounts::Changed { added, removed, total })
     }
@@ -64,24 +80,21 @@ impl Store {
         &self,
         transaction: &mut Transaction,
         ring_id: i64,
-        keys: &[String],
+        keys: &[Vec<u8>],
         sql: impl Fn(usize) -> String,
     ) -> Result<u64> {
         let mut affected = 0;
         for chunk in keys.chunks(ROWS_PER_STATEMENT) {
             let query = sqlx::query(AssertSqlSafe(sql(chunk.len()))).bind(ring_id);
-            // As bytes, because PostgreSQL's text holds no NUL and sorts by locale.
-            let query = chunk.iter().fold(query, |query, key| query.bind(key.as_bytes()));
+            let query = chunk.iter().fold(query, |query, key| query.bind(key));
             affected += self.step(query.execute(&mut **transaction)).await?.rows_affected();
         }
         Ok(affected)
     }
 
     /// Up to `limit` keys from `first` on, in byte order.
-    pub async fn keys_from(&self, ring_id: i64, first: &[u8], limit: usize) -> Result<Vec<String>> {
+    pub async fn keys_from(&self, ring_id: i64, first: &[u8], limit: usize) -> Result<Vec<Vec<u8>>> {
         let sql = "SELECT key FROM tracked_keys WHERE ring_id = $1 AND key >= $2 ORDER BY key LIMIT $3";
-        let text = |row: AnyRow| String::from_utf8(row.try_get(0)?).map_err(|error| sqlx::Error::Decode(error.into()));
-        self.step(sqlx::query(sql).bind(ring_id).bind(first).bind(limit as i64).try_map(text).fetch_all(&self.readers))
-            .await
+        self.step(sqlx::query_scalar(sql).bind(ring_id).bind(first).bind(limit as i64).fetch_all(&self.readers)).await
     }
 }

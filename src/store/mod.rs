@@ -5,6 +5,8 @@
 //! parameter types of a prepared statement.
 
 mod backup;
+mod deleted;
+mod followers;
 mod history;
 mod keys;
 mod leases;
@@ -21,8 +23,10 @@ use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::{Any, AnyPool, AssertSqlSafe};
 
 pub use backup::BackupCounts;
+pub use deleted::DeletedRing;
+pub use followers::{FollowerCount, Holder, Report};
 pub use history::{HistoryEntry, Retention, VersionKind};
-pub use keys::KeyCounts;
+pub use keys::{KeyChange, KeyCounts};
 pub use leases::{AgeingLeases, LeaseChanges, Renewed};
 pub use postgres::DatabaseUrl;
 pub use rings::{Commit, NewVersion, RingLock, StoredHead};
@@ -59,6 +63,12 @@ impl From<sqlx::Error> for Error {
             None => Error::Unavailable(error.to_string()),
         }
     }
+}
+
+#[derive(Clone, Copy)]
+enum Value<'a> {
+    Integer(i64),
+    Text(&'a str),
 }
 
 /// Where a store is.
@@ -141,6 +151,30 @@ impl Store {
             Err(_) => Err(Error::Unavailable(format!("the database did not answer within {STEP_TIMEOUT:?}"))),
         };
         result.inspect_err(|_| _ = self.failures.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Runs a statement for any number of rows, which take the place of `{rows}`, and gathers what it returns.
+    async fn for_rows<T, const COLUMNS: usize>(
+        &self,
+        transaction: &mut Transaction,
+        sql: &str,
+        rows: &[[Value<'_>; COLUMNS]],
+    ) -> Result<Vec<T>>
+    where
+        T: for<'r> sqlx::FromRow<'r, sqlx::any::AnyRow> + Send + Unpin,
+    {
+        let (row, mut returned) = (format!("({})", ["?"; COLUMNS].join(", ")), Vec::new());
+        for chunk in rows.chunks(ROWS_PER_STATEMENT) {
+            let mut query = sqlx::query_as(AssertSqlSafe(sql.replace("{rows}", &placeholders(&row, chunk.len(), 1))));
+            for &value in chunk.as_flattened() {
+                query = match value {
+                    Value::Integer(integer) => query.bind(integer),
+                    Value::Text(text) => query.bind(text),
+                };
+            }
+            returned.extend(self.step(query.fetch_all(&mut **transaction)).await?);
+        }
+        Ok(returned)
     }
 
     async fn begin(&self) -> Result<Transaction> {

@@ -22,6 +22,8 @@ pub struct NewVersion {
     pub kind: VersionKind,
     pub author: String,
     pub summary: String,
+    /// It continues a ring that was deleted, which takes the place of any that has the name now.
+    pub undeletes: bool,
 }
 
 pub struct Commit<'a> {
@@ -114,7 +116,7 @@ impl Store {
     }
 
     /// Holds off other writers of a ring until the transaction ends.
-    async fn lock_ring(&self, transaction: &mut Transaction, name: &str) -> Result<Option<Head>> {
+    pub(super) async fn lock_ring(&self, transaction: &mut Transaction, name: &str) -> Result<Option<Head>> {
         let sql = self.dialect(
             "SELECT id, version, digest FROM rings WHERE name = $1 AND deleted = 0",
             "SELECT id, version, digest FROM rings WHERE name = $1 AND deleted = 0 FOR UPDATE",
@@ -142,9 +144,9 @@ impl Store {
         }
         if let Some(version) = commit.version {
             match commit.expected {
-                Some(_) => self.set_head(&mut transaction, head).await?,
-                None if self.create(&mut transaction, commit.name, head).await? => {}
-                None => return Ok(false),
+                Some(_) if !version.undeletes => self.set_head(&mut transaction, head).await?,
+                replaced if self.create(&mut transaction, commit.name, version, replaced).await? => {}
+                _ => return Ok(false),
             }
             self.append_version(&mut transaction, version, now, Some(commit.retention)).await?;
             self.announce(&mut transaction, commit.name, head.digest).await?;
@@ -152,46 +154,7 @@ impl Store {
         self.commit_transaction(transaction).await.map(|()| true)
     }
 
-    /// Returns false, having written nothing, if the ring is no longer as expected.
-    /// Its history and keys are out of reach at once, and [`Store::sweep_dropped`] clears them.
-    pub async fn delete(&self, name: &str, expected: Head, lock: Option<RingLock>) -> Result<bool> {
-        let Some(mut transaction) = self.begin_if(name, Some(expected), lock).await? else { return Ok(false) };
-        for sql in [
-            "UPDATE rings SET deleted = 1 WHERE id = $1",
-            "UPDATE incarnations SET dropped = 1 WHERE ring_id = $1",
-            "DELETE FROM leases WHERE ring_id = $1",
-        ] {
-            self.step(sqlx::query(sql).bind(expected.ring_id).execute(&mut *transaction)).await?;
-        }
-        self.announce(&mut transaction, name, 0).await?;
-        self.commit_transaction(transaction).await.map(|()| true)
-    }
-
-    /// Clears a little of what deleted rings left behind. Returns false once nothing is left.
-    pub async fn sweep_dropped(&self) -> Result<bool> {
-        let sql = "SELECT ring_id FROM incarnations WHERE dropped = 1 LIMIT 1";
-        let dropped: Option<i64> = self.step(sqlx::query_scalar(sql).fetch_optional(&self.readers)).await?;
-        let Some(ring_id) = dropped else { return Ok(false) };
-        let mut transaction = self.begin().await?;
-        // The lock, and the second look, keep this away from a restore that brings the id back.
-        let sql = "UPDATE incarnations SET key_count = 0 WHERE ring_id = $1 AND dropped = 1";
-        if self.step(sqlx::query(sql).bind(ring_id).execute(&mut *transaction)).await?.rows_affected() == 0 {
-            return Ok(true);
-        }
-        for sql in [
-            "DELETE FROM tracked_keys WHERE ring_id = $1 AND key <= (SELECT key FROM
-                (SELECT key FROM tracked_keys WHERE ring_id = $1 ORDER BY key LIMIT 5000) AS first ORDER BY key DESC LIMIT 1)",
-            "DELETE FROM versions WHERE ring_id = $1 AND version IN (SELECT version FROM versions WHERE ring_id = $1 LIMIT 25)",
-            "DELETE FROM incarnations WHERE ring_id = $1",
-        ] {
-            if self.step(sqlx::query(sql).bind(ring_id).execute(&mut *transaction)).await?.rows_affected() > 0 {
-                break;
-            }
-        }
-        self.commit_transaction(transaction).await.map(|()| true)
-    }
-
-    async fn begin_if(
+    pub(super) async fn begin_if(
         &self,
         name: &str,
         expected: Option<Head>,
@@ -204,14 +167,28 @@ impl Store {
         Ok((self.lock_ring(&mut transaction, name).await? == expected).then_some(transaction))
     }
 
-    /// There is no row to lock yet, so this statement decides a race itself.
-    async fn create(&self, transaction: &mut Transaction, name: &str, head: Head) -> Result<bool> {
+    /// Gives a name to a new ring or a deleted one. Returns false if another writer got there first.
+    async fn create(
+        &self,
+        transaction: &mut Transaction,
+        name: &str,
+        version: &NewVersion,
+        replaced: Option<Head>,
+    ) -> Result<bool> {
+        let head = version.record.head;
+        if let Some(replaced) = replaced {
+            self.set_aside(transaction, replaced).await?;
+        }
+        // There may be no row to lock yet, so this statement decides a race itself.
         let sql = "INSERT INTO rings (name, id, version, digest, deleted) VALUES ($1, $2, $3, $4, 0)
                    ON CONFLICT (name) DO UPDATE SET id = $2, version = $3, digest = $4, deleted = 0
                    WHERE rings.deleted = 1 AND rings.version < $3";
         let query = sqlx::query(sql).bind(name).bind(head.ring_id).bind(head.version as i64).bind(head.digest);
         if self.step(query.execute(&mut **transaction)).await?.rows_affected() == 0 {
             return Ok(false);
+        }
+        if version.undeletes {
+            return self.take_deleted(transaction, head.ring_id).await;
         }
         let sql = "INSERT INTO incarnations (ring_id, key_count, dropped) VALUES ($1, 0, 0)";
         self.step(sqlx::query(sql).bind(head.ring_id).execute(&mut **transaction)).await.map(|_| true)

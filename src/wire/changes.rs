@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use super::{Move, NodeEntry, NodeInput, RingInput, values};
+use super::{Encoding, Move, NodeEntry, NodeInput, RingInput, values};
 
 /// How evenly a ring spreads the hash space.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -13,6 +13,9 @@ pub struct Balance {
     #[schema(example = 1.08)]
     pub max_load: f64,
     pub nodes: Vec<NodeShare>,
+    /// Present if the zones force some nodes to hold well over their share of the copies. It says how, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub zone_skew: Option<String>,
     #[schema(example = 7)]
     pub version: u64,
 }
@@ -25,6 +28,9 @@ pub struct NodeShare {
     /// The exact fraction that it owns.
     #[schema(example = 0.36)]
     pub share: f64,
+    /// The fraction of which it holds a copy. It equals `share` when `copies` is 1.
+    #[schema(example = 0.36)]
+    pub holds: f64,
     /// Its part of the weight of the nodes that are up.
     #[schema(example = 0.333)]
     pub ideal: f64,
@@ -36,7 +42,13 @@ pub struct Diff {
     /// The fraction of the hash space whose owner changes.
     #[schema(example = 0.25)]
     pub moved: f64,
-    /// Largest first.
+    /// The fraction whose set of `copies` holders changes, which is how much data moves. It equals `moved` when `copies` is 1.
+    #[schema(example = 0.25)]
+    pub holders_moved: f64,
+    /// How many nodes hold a key, on the side that has more.
+    #[schema(example = 1)]
+    pub copies: u32,
+    /// Between owners. Largest first.
     pub transfers: Vec<Transfer>,
     /// The two sides hash keys differently, so the figures come from 65,536 sample keys and are not exact.
     #[schema(example = false)]
@@ -52,12 +64,38 @@ pub struct Diff {
     /// The change in one line.
     #[schema(example = "added cache-d")]
     pub summary: String,
+    /// Each field that differs, of the ring or of a node that is on both sides.
+    pub changes: Vec<FieldChange>,
+    /// Why the change looks like a mistake. If there are any, the write needs `force=true`.
+    #[schema(example = json!([]))]
+    pub doubts: Vec<String>,
+    /// Present if the later side's zones force some nodes to hold well over their share of the copies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub zone_skew: Option<String>,
     /// In a preview with `keys`: those whose holders would change.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub moves: Option<Vec<Move>>,
     /// In a preview with `keys`: the holders that each would have, in the order of the keys.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub holders: Option<Vec<Vec<String>>>,
+}
+
+/// A field with its old and new values, as text.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct FieldChange {
+    /// Left out for a field of the ring itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(example = "cache-a")]
+    pub node: Option<String>,
+    /// A label is `meta.NAME`.
+    #[schema(example = "weight")]
+    pub field: String,
+    /// Null if it had no value.
+    #[schema(required, example = "1")]
+    pub from: Option<String>,
+    /// Null if it has none.
+    #[schema(required, example = "2")]
+    pub to: Option<String>,
 }
 
 /// A part of the hash space that passes from one node to another.
@@ -73,7 +111,7 @@ pub struct Transfer {
     pub share: f64,
 }
 
-/// A change to try out: `add` and `remove`, or `ring`, or `version`.
+/// A change to try out: `add` and `remove`, or `patch`, or `ring`, or `version`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PreviewRequest {
@@ -84,14 +122,20 @@ pub struct PreviewRequest {
     /// Ids to remove.
     #[serde(default, deserialize_with = "values::ids")]
     pub remove: Option<Vec<String>>,
+    /// Some fields of the node that `id` names, as in `PATCH` of a node.
+    #[serde(default, deserialize_with = "values::object")]
+    pub patch: Option<NodeInput>,
     /// A definition, as in `PUT` of the ring.
     #[serde(default, deserialize_with = "values::object")]
     pub ring: Option<RingInput>,
     /// A version to roll back to.
+    #[serde(default, deserialize_with = "values::whole")]
     pub version: Option<u64>,
     /// Keys to follow through the change.
     #[schema(value_type = Option<Vec<String>>)]
     pub keys: Option<Box<RawValue>>,
+    /// How the keys are written, if they are not text.
+    pub encoding: Option<Encoding>,
 }
 
 /// The versions of a ring that are still kept.
@@ -124,6 +168,7 @@ pub struct HistoryEntry {
 #[serde(deny_unknown_fields)]
 pub struct RollbackRequest {
     /// A version that is still kept.
+    #[serde(deserialize_with = "values::required_whole")]
     #[schema(example = 1)]
     pub version: u64,
 }

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
+use super::Encoding;
+
 /// Keys to remember and to forget.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -13,6 +15,8 @@ pub struct KeyChanges {
     pub add: Option<Box<RawValue>>,
     #[schema(value_type = Option<Vec<String>>, example = json!([]))]
     pub remove: Option<Box<RawValue>>,
+    /// How the keys are written, if they are not text.
+    pub encoding: Option<Encoding>,
 }
 
 /// How many keys a change affected.
@@ -31,6 +35,9 @@ pub struct KeysChanged {
 pub struct TrackedKey {
     #[schema(example = "user:42")]
     pub key: String,
+    /// How `key` is written, if not as itself: as was asked, or else `base64` for a key that is not text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<Encoding>,
     #[schema(example = json!(["cache-a"]))]
     pub nodes: Vec<String>,
 }
@@ -40,6 +47,9 @@ pub struct TrackedKey {
 pub struct Move {
     #[schema(example = "user:42")]
     pub key: String,
+    /// How `key` is written, if not as itself: as was asked, or else `base64` for a key that is not text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<Encoding>,
     /// All its holders before.
     #[schema(example = json!(["cache-a"]))]
     pub from: Vec<String>,

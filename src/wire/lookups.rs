@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Node;
+use super::{Encoding, Node};
 
 /// The owner of a key.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -47,6 +47,8 @@ pub struct LookupDetails {
 pub struct LookupBatchRequest {
     /// Up to 100,000 keys of up to 2 KiB. An integer stands for its decimal text.
     pub keys: Option<Vec<String>>,
+    /// How the keys are written, if they are not text.
+    pub encoding: Option<Encoding>,
     /// On a `dubbo` ring, in place of `keys`: one list of arguments for each call. An argument may also be
     /// an integer, `true`, `false` or `null`.
     pub args: Option<Vec<Vec<String>>>,
@@ -57,6 +59,8 @@ pub struct LookupBatchRequest {
 pub struct LookupListBatchRequest {
     /// Up to 100,000 keys of up to 2 KiB. An integer stands for its decimal text.
     pub keys: Option<Vec<String>>,
+    /// How the keys are written, if they are not text.
+    pub encoding: Option<Encoding>,
     /// On a `dubbo` ring, in place of `keys`: one list of arguments for each call.
     pub args: Option<Vec<Vec<String>>>,
     /// How many nodes for each key; the ring's `copies` if left out.
@@ -69,6 +73,8 @@ pub struct LookupListBatchRequest {
 pub struct AssignRequest {
     /// Their order does not matter, and a repeated key counts once.
     pub keys: Vec<String>,
+    /// How the keys are written, if they are not text.
+    pub encoding: Option<Encoding>,
     /// How far above its share a node may be loaded; 1.25 if left out.
     #[schema(minimum = 1)]
     pub max_load: Option<f64>,

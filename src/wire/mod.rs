@@ -3,6 +3,9 @@
 //! They are promises to callers, so they stay apart from the core types. Later releases may add fields.
 
 mod changes;
+mod encoding;
+mod feed;
+mod followers;
 mod keys;
 mod lookups;
 mod node;
@@ -12,14 +15,21 @@ mod ring;
 mod values;
 
 pub use changes::*;
+pub use encoding::Encoding;
+pub use feed::*;
+pub use followers::*;
 pub use keys::*;
 pub use lookups::*;
 pub use node::*;
-pub(crate) use parse::{malformed, parse, unless_malformed};
+pub(crate) use parse::{malformed, parse, parse_value, unless_malformed};
 pub use problem::{Code, Problem};
 pub use ring::*;
+pub(crate) use values::Whole;
 
 /// The longest key, in bytes. It is fixed, because a longer one would not fit PostgreSQL's index.
 pub const MAX_KEY_BYTES: usize = 2048;
+
+/// The header of an answer from a stale copy, with the seconds since it was confirmed.
+pub const STALENESS: http::HeaderName = http::HeaderName::from_static("ringway-staleness");
 
 type Result<T, E = Problem> = std::result::Result<T, E>;

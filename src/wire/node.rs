@@ -1,6 +1,5 @@
 use std::collections::BTreeMap;
 
-use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
@@ -37,6 +36,9 @@ pub struct Node {
     /// It is removed once it has been expired for this long.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub forget_seconds: Option<u32>,
+    /// True if it joined with a TTL and no list of the ring's nodes has claimed it. A list that leaves it out does not remove it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub self_registered: bool,
     /// The ring's version, when the node is the whole answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<u64>,
@@ -60,7 +62,7 @@ pub struct NodeList {
 }
 
 /// A node to write. Writing one replaces its fields, except that `state`, `ttl_seconds` and
-/// `forget_seconds` keep their values when left out. `PATCH` changes only the fields given.
+/// `forget_seconds` keep their values when left out. Adding a node that has a TTL, and `PATCH`, change only the fields given.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NodeInput {
@@ -80,10 +82,15 @@ pub struct NodeInput {
     #[serde(default, deserialize_with = "values::meta")]
     pub meta: Option<BTreeMap<String, String>>,
     /// The node expires if it sends no heartbeat for this long: 2 or more, or 0 for never.
+    #[serde(default, deserialize_with = "values::whole")]
     pub ttl_seconds: Option<u32>,
     /// The node is removed once it has been expired for this long; 0 for never.
+    #[serde(default, deserialize_with = "values::whole")]
     pub forget_seconds: Option<u32>,
+    /// In a ring's list, it marks a node that the list does not claim, so that what was read can be sent back. Ignored elsewhere.
+    pub self_registered: Option<bool>,
     /// Ignored, so that what was read can be sent back.
+    #[serde(default, deserialize_with = "values::whole")]
     pub version: Option<u64>,
 }
 
@@ -134,6 +141,7 @@ impl From<&ring::Node> for Node {
             meta: node.meta.clone(),
             ttl_seconds: Some(node.ttl_seconds).filter(|&seconds| seconds > 0),
             forget_seconds: Some(node.forget_seconds).filter(|&seconds| seconds > 0),
+            self_registered: node.self_registered,
             version: None,
         }
     }
@@ -161,14 +169,9 @@ impl std::fmt::Display for NodeState {
     }
 }
 
-/// In any letter case.
 impl<'de> Deserialize<'de> for NodeState {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let given = String::deserialize(deserializer)?;
-        let found = State::ALL.into_iter().find(|state| state.name().eq_ignore_ascii_case(&given));
-        let unknown =
-            || Error::custom(format!("{} is not one of {}", Quoted(&given), State::ALL.map(State::name).join(", ")));
-        found.map(NodeState::from).ok_or_else(unknown)
+        values::one_of(deserializer, &State::ALL.map(|state| (state.name(), state.into())))
     }
 }
 
@@ -207,7 +210,7 @@ impl NodeInput {
     }
 
     /// The id and the fields. `place` says where in the request the node is.
-    pub(super) fn into_parts(mut self, place: impl std::fmt::Display) -> Result<(String, NodeFields)> {
+    pub(crate) fn into_parts(mut self, place: impl std::fmt::Display) -> Result<(String, NodeFields)> {
         let id = self.id.take().ok_or_else(|| Problem::invalid(format!("{place}: missing field `id`")))?;
         Ok((id, self.into_fields()))
     }
@@ -215,7 +218,8 @@ impl NodeInput {
     fn into_fields(self) -> NodeFields {
         let NodeInput { address, weight, zone, state, meta, ttl_seconds, forget_seconds, .. } = self;
         let down = state.filter(|&state| state != NodeState::Expired).map(|state| state == NodeState::Down);
-        NodeFields { address, weight, zone, meta, down, ttl_seconds, forget_seconds }
+        let self_registered = self.self_registered == Some(true);
+        NodeFields { address, weight, zone, meta, down, ttl_seconds, forget_seconds, self_registered }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Reading requests from JSON, with errors that name the field.
 
-use serde::de::{Deserialize, IgnoredAny};
+use serde::de::{Deserialize, DeserializeOwned, IgnoredAny};
 
 use super::values::Object;
 use super::{Code, Problem, Result};
@@ -15,6 +15,12 @@ pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
     })?;
     parser.end().map_err(|error| malformed(text, error))?;
     Ok(value)
+}
+
+/// The same for JSON that was made from something else, such as a YAML file.
+pub fn parse_value<T: DeserializeOwned>(value: serde_json::Value) -> Result<T> {
+    let parsed = serde_path_to_error::deserialize(value).map(|Object(value)| value);
+    parsed.map_err(|error| Problem::unexpected(&error.to_string()))
 }
 
 /// A parser stops at its first complaint, but a fault of syntax further on outranks it.

@@ -17,17 +17,22 @@ pub enum Code {
     RingNotFound,
     NodeNotFound,
     VersionNotFound,
+    FollowerNotFound,
     MethodNotAllowed,
+    ReadOnly,
     RequestTimeout,
     NoNodes,
     RemapRequired,
+    ConfirmationRequired,
     VersionGone,
     PreconditionFailed,
     RequestTooLarge,
+    UnsupportedEncoding,
     InvalidInput,
     LimitExceeded,
     TooManyWrites,
     TooManyWatchers,
+    TooManyFollowers,
     Internal,
     Overloaded,
     NotReady,
@@ -46,15 +51,16 @@ impl Code {
             MalformedJson | MalformedRequest => StatusCode::BAD_REQUEST,
             Unauthorized => StatusCode::UNAUTHORIZED,
             Forbidden | CrossOrigin => StatusCode::FORBIDDEN,
-            NotFound | RingNotFound | NodeNotFound | VersionNotFound => StatusCode::NOT_FOUND,
-            MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+            NotFound | RingNotFound | NodeNotFound | VersionNotFound | FollowerNotFound => StatusCode::NOT_FOUND,
+            MethodNotAllowed | ReadOnly => StatusCode::METHOD_NOT_ALLOWED,
             RequestTimeout => StatusCode::REQUEST_TIMEOUT,
-            NoNodes | RemapRequired => StatusCode::CONFLICT,
+            NoNodes | RemapRequired | ConfirmationRequired => StatusCode::CONFLICT,
             VersionGone => StatusCode::GONE,
             PreconditionFailed => StatusCode::PRECONDITION_FAILED,
             RequestTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            UnsupportedEncoding => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             InvalidInput | LimitExceeded => StatusCode::UNPROCESSABLE_ENTITY,
-            TooManyWrites | TooManyWatchers => StatusCode::TOO_MANY_REQUESTS,
+            TooManyWrites | TooManyWatchers | TooManyFollowers => StatusCode::TOO_MANY_REQUESTS,
             Internal | Other => StatusCode::INTERNAL_SERVER_ERROR,
             Overloaded | NotReady | ReplicaBehind | RingUnreadable | StoreUnavailable => {
                 StatusCode::SERVICE_UNAVAILABLE
@@ -83,6 +89,9 @@ pub struct Problem {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(example = "there is no ring \"cache\"")]
     pub cause: Option<String>,
+    /// With `confirmation_required`: each doubt, as a preview lists them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<String>,
     /// With `store_unavailable`: whether the write may have been applied. Repeating it is safe either way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub may_have_applied: Option<bool>,
@@ -92,7 +101,15 @@ impl Problem {
     pub fn new(code: Code, detail: impl Into<String>) -> Problem {
         let status = code.status();
         let title = status.canonical_reason().unwrap_or_default().to_owned();
-        Problem { title, status: status.as_u16(), code, detail: detail.into(), cause: None, may_have_applied: None }
+        Problem {
+            title,
+            status: status.as_u16(),
+            code,
+            detail: detail.into(),
+            cause: None,
+            doubts: Vec::new(),
+            may_have_applied: None,
+        }
     }
 
     /// Ends the detail with this advice, in place of any it had.
@@ -126,12 +143,6 @@ impl Problem {
             (complaint.floor_char_boundary(200), complaint.ceil_char_boundary(complaint.len().saturating_sub(300)));
         let complaint =
             if head < tail { format!("{}…{}", &complaint[..head], &complaint[tail..]) } else { complaint.to_owned() };
-        let in_words = [
-            ("expected u32", "expected a whole number from 0 to 4294967295"),
-            ("expected u64", "expected a whole number, not negative"),
-            ("expected i32", "expected a whole number of 32 bits"),
-            ("expected f64", "expected a number"),
-        ];
-        Problem::invalid(in_words.into_iter().fold(complaint, |text, (rust, words)| text.replace(rust, words)) + hint)
+        Problem::invalid(complaint.replace("expected f64", "expected a number") + hint)
     }
 }

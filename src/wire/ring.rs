@@ -5,9 +5,10 @@ use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
-use super::values::Capped;
+use super::values::{Capped, Whole};
 use super::{Node, NodeEntry, NodeInput, Problem, Result, node};
 use crate::catalog::Snapshot;
+use crate::ring::algorithm::Weights;
 use crate::ring::{self, Accepts, PlacementSpec, Quoted, Setting, SettingValue, Settings};
 use crate::rules::RingSpec;
 
@@ -49,7 +50,7 @@ pub struct RingInput {
     pub hash_tag: Option<String>,
     /// How many nodes hold a key, which is the default `n` of a list lookup. It starts at 1.
     pub copies: Option<u32>,
-    /// Replaces the list, except that an unlisted node with a TTL stays. A node may be just its id.
+    /// Replaces the list, except that an unlisted node that is `self_registered` stays. A node may be just its id.
     #[schema(value_type = Option<Vec<NodeInput>>)]
     pub nodes: Option<Vec<NodeEntry>>,
     /// If given, it must be the name in the path.
@@ -62,6 +63,79 @@ pub struct RingInput {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct RingList {
     pub rings: Vec<RingSummary>,
+    /// With `deleted=true`: the deleted rings that a rollback can still bring back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deleted: Option<Vec<DeletedRing>>,
+}
+
+/// A deleted ring that is still kept, with its history and tracked keys.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct DeletedRing {
+    #[schema(example = "cache")]
+    pub name: String,
+    /// Its last version. Roll back to it to bring the ring back as it was.
+    #[schema(example = 7)]
+    pub version: u64,
+    /// When it was deleted.
+    #[schema(format = DateTime, example = "2027-01-02T09:30:00.123Z")]
+    pub at: String,
+}
+
+/// The algorithms that this server has.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct AlgorithmList {
+    /// The default is first.
+    pub algorithms: Vec<AlgorithmSummary>,
+}
+
+/// An algorithm, and what it takes.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct AlgorithmSummary {
+    #[schema(value_type = Algorithm)]
+    pub name: String,
+    /// When to choose it, in a few words.
+    #[schema(example = "the usual choice")]
+    pub about: String,
+    /// The weights that it can honour: `any`, `whole` or `none`.
+    #[schema(example = "any")]
+    pub weights: String,
+    pub settings: Vec<SettingSummary>,
+}
+
+/// A setting of an algorithm, which is a field of its rings.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct SettingSummary {
+    #[schema(example = "points")]
+    pub name: String,
+    #[schema(example = "how many points a node of weight 1 has")]
+    pub about: String,
+    /// A number, a name or a list of numbers, as any other value must be.
+    #[schema(value_type = Value, example = 160)]
+    pub default: SettingValue,
+    /// The names that it takes, if it takes a name.
+    pub choices: Vec<String>,
+}
+
+impl From<&ring::Algorithm> for AlgorithmSummary {
+    fn from(algorithm: &ring::Algorithm) -> AlgorithmSummary {
+        let setting = |setting: &Setting| SettingSummary {
+            name: setting.name.to_owned(),
+            about: setting.about.to_owned(),
+            default: setting.default(),
+            choices: setting.choices().iter().map(|&name| name.to_owned()).collect(),
+        };
+        let weights = match algorithm.weights {
+            Weights::None => "none",
+            Weights::Whole => "whole",
+            Weights::Any => "any",
+        };
+        AlgorithmSummary {
+            name: algorithm.name.to_owned(),
+            about: algorithm.about.to_owned(),
+            weights: weights.to_owned(),
+            settings: algorithm.settings.iter().map(setting).collect(),
+        }
+    }
 }
 
 /// A ring without its nodes.
@@ -156,7 +230,7 @@ impl<'de> Visitor<'de> for RingInput {
                 _ if seen.contains(&field) => return Err(Error::custom(format!("duplicate field `{field}`"))),
                 ("algorithm", _) => self.algorithm = map.next_value()?,
                 ("hash_tag", _) => self.hash_tag = map.next_value()?,
-                ("copies", _) => self.copies = map.next_value()?,
+                ("copies", _) => self.copies = map.next_value::<Option<_>>()?.map(|Whole(copies)| copies),
                 ("nodes", _) => self.nodes = map.next_value::<Option<_>>()?.map(|Capped(nodes)| nodes),
                 ("name", _) => self.name = map.next_value()?,
                 ("version", _) => drop(map.next_value::<IgnoredAny>()?),
@@ -180,9 +254,11 @@ impl<'de> Visitor<'de> for RingInput {
 
 fn next_setting<'de, A: MapAccess<'de>>(map: &mut A, setting: &Setting) -> Result<Option<SettingValue>, A::Error> {
     Ok(match setting.accepts {
-        Accepts::Whole { .. } => map.next_value::<Option<_>>()?.map(SettingValue::Whole),
+        Accepts::Whole { .. } => map.next_value::<Option<_>>()?.map(|Whole(number)| SettingValue::Whole(number)),
         Accepts::OneOf(_) => map.next_value::<Option<_>>()?.map(SettingValue::Name),
-        Accepts::Indexes { .. } => map.next_value::<Option<_>>()?.map(|Capped(indexes)| SettingValue::Indexes(indexes)),
+        Accepts::Indexes { .. } => map
+            .next_value::<Option<_>>()?
+            .map(|Capped(indexes)| SettingValue::Indexes(indexes.into_iter().map(|Whole(index)| index).collect())),
     })
 }
 

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 
 use serde::Serializer;
 use serde::de::value::MapAccessDeserializer;
-use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Unexpected, Visitor};
 
 use crate::ring::{MAX_NODES, Quoted};
 use crate::rules::{Limits, MAX_META_BYTES};
@@ -144,12 +144,74 @@ impl<'de> Deserialize<'de> for Meta {
             fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Meta, A::Error> {
                 match list.next_element::<serde::de::IgnoredAny>()? {
                     None => Ok(Meta(BTreeMap::new())),
-                    Some(_) => Err(Error::invalid_type(serde::de::Unexpected::Seq, &self)),
+                    Some(_) => Err(Error::invalid_type(Unexpected::Seq, &self)),
                 }
             }
         }
         deserializer.deserialize_any(Entries)
     }
+}
+
+/// An integer, which may be written as `2.0`. Languages with one type of number print it so.
+pub struct Whole<T>(pub T);
+
+impl<'de, T: TryFrom<i128> + Bounded> Deserialize<'de> for Whole<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Number<T>(PhantomData<T>);
+        impl<T: TryFrom<i128> + Bounded> Visitor<'_> for Number<T> {
+            type Value = T;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str(T::RANGE)
+            }
+
+            fn visit_i64<E: Error>(self, number: i64) -> Result<T, E> {
+                T::try_from(number.into()).map_err(|_| E::invalid_value(Unexpected::Signed(number), &self))
+            }
+
+            fn visit_u64<E: Error>(self, number: u64) -> Result<T, E> {
+                T::try_from(number.into()).map_err(|_| E::invalid_value(Unexpected::Unsigned(number), &self))
+            }
+
+            fn visit_f64<E: Error>(self, number: f64) -> Result<T, E> {
+                // Beyond this, a double no longer tells one integer from the next.
+                let is_exact = number.fract() == 0.0 && number.abs() <= 2f64.powi(53);
+                let whole = T::try_from(number as i128).ok().filter(|_| is_exact);
+                whole.ok_or_else(|| E::invalid_value(Unexpected::Float(number), &self))
+            }
+        }
+        deserializer.deserialize_any(Number(PhantomData)).map(Whole)
+    }
+}
+
+pub trait Bounded {
+    const RANGE: &str;
+}
+
+impl Bounded for u32 {
+    const RANGE: &str = "a whole number from 0 to 4294967295";
+}
+
+impl Bounded for u64 {
+    const RANGE: &str = "a whole number, not negative";
+}
+
+impl Bounded for i32 {
+    const RANGE: &str = "a whole number of 32 bits";
+}
+
+/// Reads one of these names, in any letter case.
+pub fn one_of<'de, D: Deserializer<'de>, T: Copy>(deserializer: D, names: &[(&str, T)]) -> Result<T, D::Error> {
+    let given = String::deserialize(deserializer)?;
+    let found = names.iter().find(|(name, _)| name.eq_ignore_ascii_case(&given));
+    found.map(|&(_, value)| value).ok_or_else(|| {
+        let names: Vec<_> = names.iter().map(|&(name, _)| name).collect();
+        Error::custom(format!("{} is not one of {}", Quoted(&given), names.join(", ")))
+    })
+}
+
+pub fn required_whole<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    Whole::deserialize(deserializer).map(|Whole(number)| number)
 }
 
 /// Writes a whole weight without a fraction, as it was most likely given.
@@ -158,6 +220,10 @@ pub fn weight<S: Serializer>(&weight: &f64, serializer: S) -> Result<S::Ok, S::E
 }
 
 // These read fields that may be left out or null, so that the public types can hold plain values.
+
+pub fn whole<'de, D: Deserializer<'de>, T: TryFrom<i128> + Bounded>(deserializer: D) -> Result<Option<T>, D::Error> {
+    Ok(Option::deserialize(deserializer)?.map(|Whole(number)| number))
+}
 
 pub fn id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     Ok(Option::deserialize(deserializer)?.map(|Text(id)| id))

@@ -72,8 +72,7 @@ fn three_copies_stay_even_after_two_hundred_replacements() {
 #[test]
 fn a_rollback_restores_the_table_and_a_down_node_keeps_its_slots() {
     let first = create(using("balanced"), equal_nodes(7));
-    let without = changed(&first, &Change::RemoveNode("cache-3".into()));
-    let rebuilt = changed(&changed(&without, &listing(equal_nodes(9))), &listing(equal_nodes(7)));
+    let rebuilt = changed(&create(using("balanced"), equal_nodes(9)), &listing(equal_nodes(7)));
     assert!(first.diff(&rebuilt).moved > 0.0, "the table depends on history");
     let restored = changed(&rebuilt, &Change::Restore(Arc::new(first.definition().clone())));
     assert!(points(&restored) == points(&first));
@@ -82,6 +81,48 @@ fn a_rollback_restores_the_table_and_a_down_node_keeps_its_slots() {
     let down = changed(&first, &Change::PatchNode { id: "cache-3".into(), fields });
     assert_eq!(down.definition().table.owners, first.definition().table.owners);
     assert!(first.diff(&down).transfers.iter().all(|transfer| transfer.from == Some(3)));
+}
+
+#[test]
+fn nodes_that_leave_and_return_in_turn_get_their_own_slots_back() {
+    for count in [5, 7, 100] {
+        let first = create(using("balanced"), equal_nodes(count));
+        let mut ring = changed(&first, &listing(equal_nodes(count)));
+        for node in equal_nodes(count).into_iter().take(40) {
+            let share = slots_held(&ring, &node.id) as f64 / 65_536.0;
+            let without = changed(&ring, &Change::RemoveNode(node.id.clone()));
+            let back = changed(&without, &Change::PutNode { node, create_only: true });
+            assert_eq!([ring.diff(&without).moved, without.diff(&back).moved], [share; 2]);
+            ring = back;
+            assert_eq!(first.diff(&ring).moved, 0.0);
+        }
+    }
+}
+
+#[test]
+fn changes_undone_in_reverse_lead_back_to_each_earlier_table() {
+    let step = (0..12usize, prop_oneof![Just(None), (1..4u8).prop_map(Some)]);
+    check(100, prop::collection::vec(step, 1..4), |steps| {
+        let mut weights: std::collections::BTreeMap<_, _> = (0..8).map(|id| (id, 1)).collect();
+        let file = |weights: &std::collections::BTreeMap<usize, u8>| -> Vec<_> {
+            weights.iter().map(|(id, &weight)| weighted(id.to_string(), weight.into())).collect()
+        };
+        let mut ring = create(using_with("balanced", "slots", "4096"), file(&weights));
+        let mut earlier = Vec::new();
+        for (id, weight) in steps {
+            let before = file(&weights);
+            match weight {
+                Some(weight) => weights.insert(id, weight),
+                None => weights.remove(&id),
+            };
+            let next = changed(&ring, &listing(file(&weights)));
+            earlier.push((before, std::mem::replace(&mut ring, next)));
+        }
+        for (file, then) in earlier.into_iter().rev() {
+            ring = changed(&ring, &listing(file));
+            assert_eq!(then.diff(&ring).moved, 0.0);
+        }
+    });
 }
 
 /// Recorded from the first release. Replicas of different releases must deal alike.

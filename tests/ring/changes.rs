@@ -109,7 +109,8 @@ fn a_ring_over_a_limit_may_shrink_but_not_grow() {
 #[test]
 fn a_self_registered_node_keeps_its_place_and_no_definition_revives_it() {
     let beating = NodeSpec { id: "t".into(), fields: Some(NodeFields { ttl_seconds: Some(5), ..Default::default() }) };
-    let alive = create(using("dubbo"), vec![NodeSpec::bare("a"), beating.clone(), NodeSpec::bare("b")]);
+    let joining = Change::Nodes { add: vec![beating.clone(), NodeSpec::bare("b")], remove: Vec::new() };
+    let alive = changed(&create(using("dubbo"), vec![NodeSpec::bare("a")]), &joining);
     let file = listing(vec![NodeSpec::bare("a"), NodeSpec::bare("b")]);
     assert!(try_change(Some(alive.definition()), &file).unwrap().is_none());
 

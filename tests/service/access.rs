@@ -55,7 +55,8 @@ fn every_documented_route_holds_every_role_to_what_the_document_says() {
             };
             // The document itself could be wrong, so what may only read is listed apart from it.
             let only_reads = method == "get"
-                || ["/lookup", "/lookup-list", "/assign", "/preview"].iter().any(|end| template.ends_with(end));
+                || ["/lookup", "/lookup-list", "/assign", "/preview"].iter().any(|end| template.ends_with(end))
+                || ["/v1/feed", "/v1/followers/{id}"].contains(&template.as_str());
             assert_eq!(needed == 0, only_reads, "{method} {template}");
             operations += 1;
             for valid in [true, false] {
@@ -78,7 +79,7 @@ fn every_documented_route_holds_every_role_to_what_the_document_says() {
             }
         }
     }
-    assert!(operations >= 27);
+    assert!(operations >= 33);
     server.get("/v1/undocumented").problem(401, "unauthorized", "Bearer");
     server.send("POST", "team-a", "").is(401);
     for page in ["/", "/docs/"] {
@@ -191,4 +192,37 @@ fn without_tokens_no_web_page_gets_in() {
         server.with("host", host).with("origin", &format!("http://{host}")).put("r", json!({})).ok();
     }
     server.with("sec-fetch-site", "cross-site").get("/docs/").ok();
+}
+
+#[test]
+fn a_member_cannot_touch_down_or_undo_what_an_operator_set() {
+    let (server, admin, _file) = serve_with_tokens();
+    let member = server.with_token("secret-member");
+    let down = json!({"state": "down", "ttl_seconds": 600});
+    member.put("team-a/nodes/n", down.clone()).problem(403, "forbidden", "down");
+    member.put("team-a/nodes/new", down).problem(403, "forbidden", "down");
+
+    let drained =
+        admin.patch("team-a/nodes/n", json!({"state": "down", "weight": 0, "zone": "z", "address": "h:1"})).ok();
+    member.put("team-a/nodes/n", json!({"state": "up"})).problem(403, "forbidden", "down");
+    member.delete("team-a/nodes/n").problem(403, "forbidden", "down");
+    assert_eq!(member.put("team-a/nodes/n", json!({"ttl_seconds": 600})).ok(), drained);
+}
+
+#[test]
+fn the_placeholder_in_the_manual_is_no_token() {
+    assert!(
+        failure_of(Store::sqlite().command(&["serve"]).env("RINGWAY_ADMIN_TOKEN", "REPLACE-ME-1"))
+            .contains("placeholder")
+    );
+}
+
+#[test]
+fn the_feed_holds_only_the_rings_that_its_token_may_read() {
+    let (server, _admin, _file) = serve_with_tokens();
+    let folder = Store::sqlite();
+    let sidecar =
+        Server::spawn(folder.command(&["serve", "--follow", &server.url]).env("RINGWAY_FOLLOW_TOKEN", "secret-read"));
+    eventually("ready", || sidecar.get("/readyz").status == 200);
+    assert_eq!(column(&sidecar.get("/v1/rings").ok()["rings"], "name"), json!(["team-a"]));
 }

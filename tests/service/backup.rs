@@ -87,8 +87,11 @@ fn a_damaged_backup_restores_nothing_and_a_backup_overwrites_nothing_else() {
     for (damaged, cause) in [
         (whole[..whole.find("{\"sha256").unwrap()].to_owned(), "cut short"),
         (whole.replace("cache", "cachf"), "checksum"),
-        (whole.replace("\"schema\":1", "\"schema\":99"), "newer release"),
+        (whole.replace("\"schema\":3", "\"schema\":99"), "newer release"),
         ("name: cache".to_owned(), "not a ringway backup"),
+        // As `>>` leaves it, after a backup that was interrupted and after one that was not.
+        (whole[..whole.find("{\"sha256").unwrap()].to_owned() + &whole, "more than one backup"),
+        (whole.repeat(2), "more than one backup"),
     ] {
         fs::write(&file, damaged).unwrap();
         assert!(failure_of(target.command(&["restore"]).arg(&file)).contains(cause), "{cause}");
@@ -108,7 +111,30 @@ fn what_the_first_release_stored_still_opens() {
     let expected: Value = serde_json::from_slice(&fs::read(fixtures.join("answers-0.1.0.json")).unwrap()).unwrap();
     for server in [store.serve(), in_place.serve()] {
         for (path, answer) in expected.as_object().unwrap() {
-            assert_eq!(&server.get(path).ok(), answer, "{path}");
+            assert_eq!(&without_later_fields(server.get(path).ok()), answer, "{path}");
         }
+        let sidecar = Store::sqlite();
+        let sidecar = sidecar.follow(&server.url, &[]);
+        for ring in items(&server.get("/v1/rings").ok()["rings"]) {
+            let ring = encoded(ring["name"].as_str().unwrap());
+            let read = server.get(&ring).ok();
+            assert_eq!(server.put(&ring, read.clone()).ok(), read);
+            server.put(&format!("{ring}/nodes/added-later"), json!({})).is(201);
+            let points = server.get(&format!("{ring}/points")).ok();
+            eventually("the sidecar agrees", || sidecar.get(&format!("{ring}/points")).body == points);
+            server.post(&format!("{ring}/rollback"), json!({"version": read["version"]})).ok();
+        }
+    }
+}
+
+/// Answers may gain fields. These are the ones gained since 0.1.0.
+fn without_later_fields(answer: Value) -> Value {
+    match answer {
+        Value::Array(items) => items.into_iter().map(without_later_fields).collect(),
+        Value::Object(fields) => {
+            let earlier = fields.into_iter().filter(|(name, _)| name != "self_registered");
+            earlier.map(|(name, value)| (name, without_later_fields(value))).collect()
+        }
+        plain => plain,
     }
 }

@@ -71,7 +71,7 @@ fn invalid_input_is_a_422_that_names_the_cause() {
         ("POST d/lookup", r#"{"args": [[1.5]]}"#, "Java"),
         ("POST d/lookup", r#"{"args": [[9223372036854775808]]}"#, "Java"),
         ("POST d/lookup", r#"{"args": [["a"]], "keys": ["a"]}"#, "not both"),
-        ("POST r/lookup-list", r#"{"keys": [], "n": "2"}"#, "n must"),
+        ("POST r/lookup-list", r#"{"keys": [], "n": "2"}"#, "n: invalid type"),
         ("POST r/assign", r#"{"keys": [], "max_load": 0.5}"#, "0.5"),
         ("POST r/preview", r#"{"add": [], "version": 1}"#, "one change"),
     ] {

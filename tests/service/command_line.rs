@@ -62,7 +62,8 @@ fn a_ring_is_made_changed_and_rolled_back() {
     assert_eq!(run_json(&server, "ring show blue/r"), server.get("blue%2Fr").ok());
     assert_eq!(run(&server, "ring history blue/r").lines().count(), 6);
     assert_eq!(run(&server, "ring list"), "NAME    ALGORITHM  VERSION  NODES\nblue/r  balanced   5        2\n");
-    run(&server, "ring delete blue/r");
+    assert!(matches!(run_with(&server, "ring delete blue/r", b"y\n"), (2, error) if error.contains("--yes")));
+    run(&server, "ring delete blue/r --yes");
     assert_eq!(run_json(&server, "ring list"), json!({"rings": []}));
     assert!(run(&server, "completions bash").contains("--dry-run"));
 }
@@ -74,14 +75,14 @@ fn each_kind_of_failure_has_its_exit_code_and_says_what_to_do() {
     for (server, line, code, advice) in [
         (&server, "node set r a", 2, "--weight"),
         (&server, "node set r a --weight nan", 2, "number"),
-        (&server, "node add r b,c", 2, "spaces"),
+        (&server, "node add r b,c", 4, "--force"),
         (&server, "serve postgres://u:secret@h/d", 2, "goes in RINGWAY_DATABASE_URL"),
         (&server, "lookup nowhere", 3, "ringway ring create"),
         (&server, "node remove r a typo", 3, "typo"),
         (&server, "ring rollback r 9", 3, "ringway ring history"),
         (&server, "ring create r b", 4, "exists already"),
         (&server, "node add r a --weight 2", 4, "ringway node set"),
-        (&server, "node remove r ..", 4, "cannot be"),
+        (&server, "node add r ..", 4, "cannot be"),
         (&locked, "ring list", 5, "RINGWAY_TOKEN"),
     ] {
         let (found, error) = run_with(server, line, b"");
@@ -170,4 +171,74 @@ fn watch_prints_each_change_and_survives_a_restart() {
     let expected =
         ["r version 1: 2 of 2 nodes up", "r version 2: 1 of 2 nodes up; a is down; added c; removed b", "r deleted"];
     assert_eq!(seen, expected.map(|line| Some(line.to_owned())));
+}
+
+#[test]
+fn watch_waits_for_a_deleted_ring_across_a_reconnect() {
+    let store = Store::sqlite();
+    let server = store.serve();
+    server.put("r", json!({"nodes": ["a"]})).ok();
+    let mut child = command(&server, "watch r").spawn().unwrap();
+    let mut lines = lines_of(&mut child);
+    let mut seen = vec![lines.next()];
+    server.delete("r").ok();
+    seen.push(lines.next());
+    let address = server.address().to_owned();
+    server.stop();
+    let server = store.serve_with(&["--listen", &address]);
+    eventually("it is back", || server.metric("ringway_watchers") == Some(1.0));
+    server.post("r/rollback", json!({"version": 1})).ok();
+    seen.push(lines.next());
+    child.kill().and_then(|()| child.wait()).unwrap();
+    let expected = ["r version 1: 1 of 1 nodes up", "r deleted", "r version 2: 1 of 1 nodes up"];
+    assert_eq!(seen, expected.map(|line| Some(line.to_owned())));
+}
+
+#[test]
+fn labels_set_at_the_same_time_all_survive() {
+    let server = Server::start();
+    run(&server, "ring create r a");
+    let set = |i| command(&server, &format!("node set r a --meta k{i}=v")).spawn().unwrap();
+    for mut child in (0..10).map(set).collect::<Vec<_>>() {
+        assert!(child.wait().unwrap().success());
+    }
+    assert_eq!(server.get("r/nodes/a").ok()["meta"].as_object().unwrap().len(), 10);
+}
+
+#[test]
+fn one_doubtful_ring_stops_the_whole_file_until_it_is_forced() {
+    let server = Server::start();
+    let file = b"x-common: &common\n  algorithm: nginx\nrings:\n  one: {<<: *common, nodes: [a]}\n  two: {<<: *common, nodes: ['b:80 down;']}\n";
+    assert!(matches!(run_with(&server, "apply -", file), (4, error) if error.contains("--force")));
+    server.get("one").is(404);
+    assert_eq!(run_with(&server, "apply - --force", file).0, 0);
+    assert_eq!(server.get("two").ok()["algorithm"], "nginx");
+    let stray = String::from_utf8_lossy(file).replace("x-common", "common");
+    assert!(matches!(run_with(&server, "apply -", stray.as_bytes()), (1.., error) if error.contains("\"common\"")));
+}
+
+#[test]
+fn lines_that_are_not_keys_stop_a_lookup_until_it_is_told_what_they_are() {
+    let server = Server::start();
+    server.put("r", json!({"nodes": numbered("n", 500)})).ok();
+    let owner = server.get("r/lookup?key=%AC%ED%00a").ok()["node"].as_str().unwrap().to_owned();
+    for (decode, line) in
+        [("redis", r#""\xac\xed\x00a""#), ("hex", "aced0061"), ("base64", "rO0AYQ=="), ("percent", "%ac%ed%00a")]
+    {
+        let answer = run_with(&server, &format!("lookup r --decode {decode}"), line.as_bytes());
+        assert_eq!(answer, (0, format!("{line}\t{owner}\n")));
+    }
+    for (input, cause) in [
+        (&b"key=user%3A0 exp=-1 la=1798889980 cas=1 fetch=no\n"[..], "metadump"),
+        (b"\"user:1\"\n", "--decode redis"),
+        (b"key,hits\n\"user:1\",40\n", "CSV"),
+    ] {
+        assert!(matches!(run_with(&server, "lookup r", input), (1.., error) if error.contains(cause)), "{cause}");
+        assert_eq!(run_with(&server, "lookup r --decode none", input).0, 0);
+    }
+    assert!(matches!(run_with(&server, "lookup r", b"\xac\xed\n"), (1.., error) if error.contains("--decode")));
+    for (line, note) in [("lookup r", "empty"), ("lookup r Cargo.toml", "file")] {
+        let notes = String::from_utf8(command(&server, line).output().unwrap().stderr).unwrap();
+        assert!(notes.starts_with("note: ") && notes.contains(note), "{notes}");
+    }
 }

@@ -52,7 +52,7 @@ fn with_two_rings(store: &Store) {
 
 fn a_ring_from_a_newer_release_is_refused_and_never_rewritten(store: &Store) {
     with_two_rings(store);
-    store.sql("UPDATE versions SET format = 2 WHERE ring_id = (SELECT id FROM rings WHERE name = 'r')");
+    store.sql("UPDATE versions SET format = 99 WHERE ring_id = (SELECT id FROM rings WHERE name = 'r')");
     let server = store.serve();
     for reply in [server.get("r/lookup?key=k"), server.put("r", json!({})), server.delete("r")] {
         reply.problem(503, "ring_unreadable", "newer release");
@@ -67,7 +67,7 @@ fn a_newer_schema_or_a_wrong_digest_stops_start_up(store: &Store) {
     assert!(failure_of(&mut store.command(&["serve"])).contains("ring \"r\" does not match its digest"));
     assert!(failure_of(&mut store.command(&["backup", "-"])).contains("does not match its digest"));
     store.sql(
-        "INSERT INTO _sqlx_migrations SELECT 99, description, installed_on, success, checksum, 0 FROM _sqlx_migrations",
+        "INSERT INTO _sqlx_migrations SELECT 99, description, installed_on, success, checksum, 0 FROM _sqlx_migrations WHERE version = 1",
     );
     assert!(failure_of(&mut store.command(&["serve"])).contains("newer release"));
 }

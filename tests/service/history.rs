@@ -24,8 +24,8 @@ fn a_past_version_can_be_read_asked_and_restored(store: &Store) {
     let history = server.all_pages("r/history?limit=2", "versions");
     assert_eq!(column(&history, "version"), json!([5, 4, 3, 2, 1]));
     let summaries = [
-        "rolled back to version 2: changed algorithm; added a, c; removed d",
-        "changed algorithm; added d; removed a, c",
+        "rolled back to version 2: changed algorithm from nginx to balanced, slots from (none) to 65536; added a, c; removed d",
+        "changed algorithm from balanced to nginx, slots from 65536 to (none); added d; removed a, c",
         "marked down a",
         "added c",
         "created as balanced with 2 nodes",

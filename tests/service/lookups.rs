@@ -123,3 +123,60 @@ fn min_version_waits_for_the_version_and_then_gives_up() {
         server.get(&format!("{name}/lookup?key=k&min_version=3")).problem(404, "ring_not_found", "nowhere");
     }
 }
+
+#[test]
+fn keys_that_are_not_utf8_get_one_answer_everywhere() {
+    let server = Server::start();
+    server.put("r", json!({"nodes": numbered("n", 500)})).ok();
+    let owner = server.get("r/lookup?key=%AC%ED%00a").ok()["node"].clone();
+    for (encoding, key) in [("hex", "aced0061"), ("base64", "rO0AYQ=="), ("percent", "%AC%ED%00a")] {
+        let keys = json!({"keys": [key], "encoding": encoding});
+        assert_eq!(server.post("r/lookup", keys.clone()).ok()["nodes"], json!([owner]));
+        assert_eq!(server.post("r/lookup-list", keys.clone()).ok()["lists"], json!([[owner]]));
+        assert_eq!(server.post("r/assign", keys).ok()["nodes"], json!([owner]));
+        assert_eq!(server.patch("r/keys", json!({"add": [key], "encoding": encoding})).ok()["total"], 1);
+        let tracked = &server.get(&format!("r/keys?encoding={encoding}")).ok()["keys"][0];
+        assert_eq!((&tracked["key"], &tracked["nodes"]), (&json!(key), &json!([owner])));
+    }
+    assert_eq!(server.get("r/keys").ok()["keys"][0]["encoding"], "base64");
+    server.post("r/lookup", json!({"keys": ["00", "zz"], "encoding": "hex"})).problem(422, "invalid_input", "keys[1]");
+}
+
+#[test]
+fn the_fast_path_and_the_routed_path_give_the_same_headers_and_forbid_caching() {
+    let server = Server::start();
+    server.put("r", json!({"nodes": ["a"]})).ok();
+    let headers = |path: &str| {
+        let mut reply = server.with("ringway-key", "k").get(path);
+        assert!(reply.status < 300 && reply.header("cache-control") == "no-cache", "{path}");
+        reply.headers.remove("date");
+        reply.headers
+    };
+    // Only the router looks up a past version.
+    for path in ["r/lookup?key=k", "r/lookup-list?key=k"] {
+        assert_eq!(headers(path), headers(&format!("{path}&version=1")));
+    }
+    headers("r/route");
+}
+
+#[test]
+fn pipelined_requests_are_answered_in_order_and_none_waits_for_a_later_one() {
+    use std::io::{BufRead, BufReader, Write};
+    let (server, keys) = (Server::start(), numbered("k", 3000));
+    let owners = fresh_owners(&server.put("r", json!({"nodes": numbered("n", 50)})).ok()["nodes"], &keys);
+    let request = |query: &str| format!("GET /v1/rings/r/lookup?key={query} HTTP/1.1\r\nHost: localhost\r\n\r\n");
+    // The last one waits for a version that does not come.
+    let requests = keys.iter().map(|key| request(key)).collect::<String>() + &request("k&min_version=2");
+    let socket = std::net::TcpStream::connect(server.address()).unwrap();
+    let answers: Value = scope(|threads| {
+        threads.spawn(|| (&socket).write_all(requests.as_bytes()).unwrap());
+        let body = |answer: Vec<u8>| {
+            serde_json::from_slice::<Value>(&[answer.rsplit(|&byte| byte == b'\n').next().unwrap(), b"}"].concat())
+        };
+        BufReader::new(&socket).split(b'}').take(keys.len()).map(|answer| body(answer.unwrap()).unwrap()).collect()
+    });
+    assert_eq!(column(&answers, "node"), owners);
+    server.put("r/nodes/last", json!({})).ok();
+    let last = BufReader::new(&socket).split(b'}').next().unwrap().unwrap();
+    assert!(last.ends_with(b"\"version\":2"));
+}

@@ -45,7 +45,10 @@ fn a_new_node_takes_exactly_the_share_that_moves() {
     let preview = server.post("r/preview", json!({"add": [{"id": "c", "weight": 2}]})).ok();
     assert_eq!(column(&preview["transfers"], "to"), json!(["c", "c"]));
     server.put("r/nodes/c", json!({"weight": 2})).ok();
-    assert_eq!(server.get("r/balance").ok()["nodes"][2], json!({"id": "c", "share": preview["moved"], "ideal": 0.5}));
+    assert_eq!(
+        server.get("r/balance").ok()["nodes"][2],
+        json!({"id": "c", "share": preview["moved"], "holds": preview["moved"], "ideal": 0.5})
+    );
 }
 
 #[test]
@@ -60,4 +63,39 @@ fn a_preview_refuses_what_the_write_would_and_flags_a_remap() {
     let remap = server.post("r/preview", json!({"ring": {"algorithm": "nginx"}})).ok();
     assert_eq!([&remap["remap"], &remap["sampled"]], [true, true]);
     assert_eq!(server.post("r/preview", json!({"add": ["a"]})).ok()["changed"], false);
+}
+
+#[test]
+fn copies_that_move_are_counted_though_no_owner_changes() {
+    let (server, keys) = (Server::start(), json!({"keys": numbered("k", 10_000)}));
+    let zoned = |zones: [&str; 4]| -> Value {
+        ["a", "b", "c", "d"].iter().zip(zones).map(|(id, zone)| json!({"id": id, "zone": zone})).collect()
+    };
+    let lists = || server.post("r/lookup-list", keys.clone()).ok()["lists"].clone();
+    server.put("r", json!({"copies": 2, "nodes": zoned([""; 4])})).ok();
+    let (before, ring) = (lists(), json!({"nodes": zoned(["east", "east", "west", "west"])}));
+    let preview = server.post("r/preview", json!({"ring": ring})).ok();
+    server.put("r", ring).ok();
+    let moved = items(&before).iter().zip(items(&lists())).filter(|(before, after)| before != after).count();
+    assert!(preview["moved"] == 0.0 && preview["zone_skew"].is_null());
+    assert!((preview["holders_moved"].as_f64().unwrap() - moved as f64 / 10_000.0).abs() < 0.02, "{moved} {preview}");
+
+    server.put("r", json!({"nodes": zoned(["east", "east", "east", "west"])})).ok();
+    let balance = server.get("r/balance").ok();
+    assert_eq!(balance["nodes"][3]["holds"], 1.0);
+    assert!(balance["zone_skew"].as_str().unwrap().contains("west"), "{balance}");
+}
+
+#[test]
+fn a_patch_is_previewed_and_recorded_with_each_field_old_and_new() {
+    let server = Server::start();
+    server.put("r", json!({"nodes": ["a", {"id": "b", "address": "old:80", "zone": "z"}]})).ok();
+    let preview = server.post("r/preview", json!({"patch": {"id": "b", "weight": 2, "address": "new:80"}})).ok();
+    let change = |field, from, to| json!({"node": "b", "field": field, "from": from, "to": to});
+    assert_eq!(preview["changes"], json!([change("address", "old:80", "new:80"), change("weight", "1", "2")]));
+    server.patch("r/nodes/b", json!({"weight": 2, "address": "new:80"})).ok();
+    server.post("r/rollback", json!({"version": 1})).ok();
+    let history = column(&server.get("r/history?limit=2").ok()["versions"], "summary");
+    let undone = "rolled back to version 1: changed b: address from new:80 to old:80, weight from 2 to 1";
+    assert_eq!(history, json!([undone, preview["summary"]]));
 }

@@ -274,3 +274,21 @@ fn connections_to_a_server_that_was_read_only_are_not_kept() {
     store.sql("BEGIN READ WRITE; ALTER ROLE ringway RESET default_transaction_read_only; COMMIT");
     within(Duration::from_secs(5), "a write", || server.put("r", json!({})).status == 201);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_condition_on_tracked_keys_is_checked_against_the_store() {
+    let store = Store::postgres();
+    let server = store.serve();
+    let etag = server.put("r", json!({"nodes": ["a"]})).header("etag");
+    scope(|threads| {
+        // Stands in for another replica's write, which commits while the keys wait for the ring's row.
+        threads
+            .spawn(|| store.sql("BEGIN; UPDATE rings SET version = 2, digest = 7; SELECT pg_sleep(1.5)::text; COMMIT"));
+        eventually("it holds the row", || {
+            store.sql("SELECT COUNT(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'") == Some(1)
+        });
+        server.with("if-match", &etag).patch("r/keys", json!({"add": ["k"]})).is(412);
+    });
+    assert_eq!(store.sql("SELECT COUNT(*) FROM tracked_keys"), Some(0));
+}

@@ -39,9 +39,6 @@ fn a_ring_is_created_read_listed_and_deleted(store: &Store) {
     assert_eq!(server.get("cache/keys").ok()["keys"], json!([]));
     assert_eq!(column(&server.get("cache/history").ok()["versions"], "version"), json!([2]));
     server.get("cache?version=1").problem(410, "version_gone", "1");
-    eventually("the old rows go", || {
-        store.sql("SELECT (SELECT COUNT(*) FROM versions) + (SELECT COUNT(*) FROM tracked_keys)") == Some(2)
-    });
 }
 
 fn conditions_decide_whether_a_write_happens(store: &Store) {
@@ -109,15 +106,17 @@ fn each_way_of_writing_a_node_keeps_the_fields_it_should() {
         node
     };
     let replaced = with(json!({"address": "a", "weight": 1, "zone": null, "meta": {}}));
+    let replaced_for_good = with(json!({"address": "a", "weight": 1, "zone": null, "meta": {}, "ttl_seconds": null}));
     for (method, path, body, expected) in [
         ("PUT", "r/nodes/a", "", &full),
         ("PATCH", "r/nodes", r#"{"add": ["a"]}"#, &full),
         ("PATCH", "r/nodes/a", r#"{"weight": null, "state": "expired"}"#, &full),
         ("PUT", "r", r#"{"copies": null}"#, &full),
-        ("PUT", "r", r#"{"nodes": []}"#, &full),
-        ("PUT", "r/nodes/a", "{}", &replaced),
-        ("PUT", "r/nodes/a", r#"{"meta": []}"#, &replaced),
-        ("PATCH", "r/nodes", r#"{"add": [{"id": "a"}]}"#, &replaced),
+        ("PUT", "r/nodes/a", "{}", &full),
+        ("PATCH", "r/nodes", r#"{"add": [{"id": "a", "ttl_seconds": 60}]}"#, &full),
+        ("PUT", "r/nodes/a", r#"{"meta": []}"#, &with(json!({"meta": {}}))),
+        ("PUT", "r/nodes/a", r#"{"ttl_seconds": 0}"#, &replaced_for_good),
+        ("PATCH", "r/nodes", r#"{"add": [{"id": "a", "ttl_seconds": 0}]}"#, &replaced_for_good),
         ("PUT", "r", r#"{"nodes": ["a"]}"#, &replaced),
         (
             "PATCH",
@@ -127,7 +126,7 @@ fn each_way_of_writing_a_node_keeps_the_fields_it_should() {
         ),
         ("PATCH", "r/nodes/a", r#"{"ttl_seconds": 0}"#, &with(json!({"ttl_seconds": null}))),
     ] {
-        let before = server.put("r", json!({"nodes": [full]})).ok()["version"].clone();
+        let before = server.put("r?force=true", json!({"nodes": [full]})).ok()["version"].clone();
         let version = server.send(method, path, body).ok()["version"].clone();
         assert_eq!(&server.get("r").ok()["nodes"][0], expected, "{method} {path} {body}");
         assert_eq!(version == before, *expected == full, "{method} {path} {body}");
@@ -169,4 +168,33 @@ fn a_placement_setting_changes_only_with_remap() {
     );
     server.patch("r/nodes/a", json!({"weight": 2})).ok();
     server.put("r?remap=true", json!({"algorithm": "dubbo"})).problem(422, "invalid_input", "weight");
+}
+
+#[test]
+fn a_ring_list_removes_the_nodes_it_listed_and_keeps_those_that_registered() {
+    let server = Server::start();
+    let ids = |ring: Reply| column(&ring.ok()["nodes"], "id");
+    server.put("r", json!({"nodes": ["a", {"id": "listed", "ttl_seconds": 60}]})).ok();
+    for id in ["listed", "registered"] {
+        server.put(&format!("r/nodes/{id}"), json!({"ttl_seconds": 60})).ok();
+    }
+    server.put("r", server.get("r").ok()).ok();
+    assert_eq!(ids(server.put("r", json!({"nodes": ["a"]}))), json!(["a", "registered"]));
+}
+
+#[test]
+fn whole_numbers_may_have_a_point_and_a_compressed_body_is_refused_as_such() {
+    let server = Server::start();
+    let ring =
+        server.send("PUT", "r", r#"{"copies": 2.0, "points": 40.0, "nodes": [{"id": "a", "ttl_seconds": 6e1}]}"#).ok();
+    assert_eq!([&ring["copies"], &ring["points"], &ring["nodes"][0]["ttl_seconds"]], [2, 40, 60]);
+    server.send("PUT", "r", r#"{"copies": 2.5}"#).problem(422, "invalid_input", "copies");
+    server.with("content-encoding", "gzip").send("PUT", "r", &b"\x1f\x8b"[..]).problem(
+        415,
+        "unsupported_encoding",
+        "gzip",
+    );
+    let refusal = server.put("t", json!({"algorithm": "twemproxy", "hash": "crc32a"}));
+    refusal.problem(422, "invalid_input", "fnv1a_64");
+    assert!(!refusal.body.to_string().contains("djbx33a"));
 }

@@ -13,7 +13,8 @@ fn replay(algorithm: &str) {
     assert!(!items(&file["cases"]).is_empty());
     for (number, case) in items(&file["cases"]).iter().enumerate() {
         let (ring, name) = (format!("case-{number}"), &case["name"]);
-        server.put(&ring, case["ring"].clone()).is(201);
+        // Some cases are there to show what a doubtful ring does.
+        server.put(&format!("{ring}?force=true"), case["ring"].clone()).is(201);
         let export = Export::new(server.get(&format!("{ring}/points")).ok());
         for lookup in items(&case["lookups"]) {
             let (expected, n) = (&lookup["nodes"], items(&lookup["nodes"]).len());

@@ -12,7 +12,7 @@ use crate::catalog::Selection;
 use crate::http::problem::{Code, Problem, Result};
 use crate::registry::Author;
 use crate::ring::Quoted;
-use crate::rules::{Scope, check_ring_name};
+use crate::rules::{Scope, check_ring_pattern};
 
 /// Each role may do all that the one before it may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -159,6 +159,11 @@ impl Tokens {
         self.is_open() || self.by_fingerprint.get(&token.fingerprint).is_some_and(|token| token.sees(ring))
     }
 
+    /// Whether a token from an earlier set still covers the same rings.
+    pub(in crate::http) fn still_has(&self, token: &Token) -> bool {
+        self.is_open() || self.by_fingerprint.get(&token.fingerprint).is_some_and(|now| now.rings == token.rings)
+    }
+
     fn add_entry(&mut self, entry: &FileEntry) -> Result<(), &'static str> {
         let role = [Role::Read, Role::Member, Role::Write]
             .into_iter()
@@ -170,7 +175,7 @@ impl Tokens {
         {
             return Err("its name must be 1 to 64 bytes of plain text, and not \"ringway\"");
         }
-        let is_pattern = |pattern: &String| check_ring_name(&pattern.replace('*', "x")).is_ok();
+        let is_pattern = |pattern: &String| check_ring_pattern(pattern).is_ok();
         if entry.rings.is_empty() || !entry.rings.iter().all(is_pattern) {
             return Err(
                 "its rings must list ring names, in which * stands for any text, such as [\"cache-*\"] or [\"*\"]",
@@ -187,6 +192,9 @@ impl Tokens {
         }
         if !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err("the token must be printable ASCII without spaces");
+        }
+        if secret.to_ascii_uppercase().starts_with("REPLACE-ME") {
+            return Err("the token is the manual's placeholder; make one with `openssl rand -hex 32`");
         }
         let fingerprint = Fingerprint::of(secret.as_bytes());
         match self.by_fingerprint.insert(fingerprint, Arc::new(Token { name: name.into(), role, rings, fingerprint })) {

@@ -25,13 +25,14 @@ pub fn pages() -> Router<Arc<App>> {
     let router = Router::from(SwaggerUi::new("/docs").config(swagger))
         .route_layer(map_response(missing_file_as_problem))
         .route("/openapi.json", get(async || answer::json(DOCUMENT.clone())));
-    DASHBOARD.files().fold(router, |router, file| {
+    let router = DASHBOARD.files().fold(router, |router, file| {
         let name = file.path().to_string_lossy();
         let Some(content_type) = content_type_of(&name) else { return router };
         let path = if name == "index.html" { "/".to_owned() } else { format!("/assets/{name}") };
         let headers = [(header::CONTENT_TYPE, content_type), (header::CONTENT_SECURITY_POLICY, POLICY)];
         router.route(&path, get(async move || (headers, file.contents())))
-    })
+    });
+    router.route_layer(map_response(async |response: Response| ([(header::X_FRAME_OPTIONS, "DENY")], response)))
 }
 
 /// `None` for the files that only the type checker reads.

@@ -13,9 +13,9 @@ use crate::http::call::Call;
 use crate::http::problem::{Problem, Result};
 use crate::http::{App, etag};
 use crate::registry::{Author, Operation, Preview};
-use crate::ring::{Definition, Delta, Ring};
-use crate::rules::{Change, Scope};
-use crate::wire::{self, Balance, Diff, NodeChanges, NodeShare, PreviewRequest, Transfer};
+use crate::ring::{self, Definition, Delta, Ring};
+use crate::rules::{self, Change, Scope, Scrutiny};
+use crate::wire::{self, Balance, Diff, Encoding, FieldChange, NodeChanges, NodeShare, PreviewRequest, Transfer};
 use crate::workers::Cost;
 
 #[derive(Deserialize, IntoParams)]
@@ -25,6 +25,9 @@ pub struct PreviewQuery {
     /// Has no effect: a preview never needs it, and says whether the write will.
     #[serde(rename = "remap")]
     _remap: Option<bool>,
+    /// Has no effect either: a preview lists its `doubts`.
+    #[serde(rename = "force")]
+    _force: Option<bool>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -52,12 +55,13 @@ pub struct DiffQuery {
     ),
 )]
 pub async fn preview(call: Call<Reader, PreviewQuery>) -> Result<Response> {
-    let name = call.ring.clone();
-    let (operation, keys) = call.parse(move |app, text| operation_and_keys(wire::parse(text)?, app, &name)).await?;
-    let mut write = call.prepare(operation, etag::condition(&call.headers)?)?;
+    let (writer, name) = (&call.app.registry()?.writer, call.ring.clone());
+    let (operation, keys, encoding) =
+        call.parse(move |app, text| operation_and_keys(wire::parse(text)?, app, &name)).await?;
+    let mut write = call.prepare(operation, etag::condition(&call.headers)?, Some(true))?;
     // Anyone who may read may see what any change would do.
     write.author = Author { scope: Scope::AllNodes, ..write.author };
-    let Preview { before, after } = call.app.registry()?.writer.preview(&call.ring, write).await?;
+    let Preview { before, after, doubts, undeletion } = writer.preview(&call.ring, write).await?;
     call.account.hold(&after)?;
     call.app
         .compute(Cost::LONG, move |app| {
@@ -69,9 +73,13 @@ pub async fn preview(call: Call<Reader, PreviewQuery>) -> Result<Response> {
             nothing.deal_from(&Definition::default());
             let nothing = Ring::build(nothing, None);
             let old = before.as_ref().map_or(&nothing, |before| &before.ring);
+            let mut diff = diff_between(old, &after.ring, before.is_some(), doubts);
+            if let Some(summary) = undeletion {
+                (diff.changed, diff.summary) = (true, summary);
+            }
             let response = app.answer(&PreviewAnswer {
-                diff: diff_between(old, &after.ring, before.is_some()),
-                moves: keys.as_deref().map(|keys| Moves { before: old, after: &after.ring, keys }),
+                diff,
+                moves: keys.as_deref().map(|keys| Moves { before: old, after: &after.ring, keys, encoding }),
                 holders: keys.as_deref().map(|keys| Holders { ring: &after.ring, keys }),
             })?;
             Ok(match &before {
@@ -96,12 +104,16 @@ pub async fn preview(call: Call<Reader, PreviewQuery>) -> Result<Response> {
 pub async fn get_diff(call: Call<Reader, DiffQuery>) -> Result<Response> {
     let before = call.snapshot(Some(call.query.from)).await?;
     let after = call.snapshot(call.query.to).await?;
-    call.app.compute(Cost::LONG, move |app| app.answer(&diff_between(&before.ring, &after.ring, true))).await
+    let answer = move |app: &App| {
+        let doubts = rules::doubts(Some(before.definition()), after.definition(), Scrutiny::FULL);
+        app.answer(&diff_between(&before.ring, &after.ring, true, doubts))
+    };
+    call.app.compute(Cost::LONG, answer).await
 }
 
 /// See how even a ring is
 ///
-/// Gives each node's exact share of the hash space, beside the share that its weight asks for.
+/// Gives each node's exact share of the hash space and of the copies, beside the share that its weight asks for.
 #[utoipa::path(
     get, path = "/v1/rings/{ring}/balance", tag = "changes", operation_id = "getBalance", security(("token" = ["read"])),
     params(VersionQuery),
@@ -116,27 +128,48 @@ pub async fn get_balance(call: Call<Reader, VersionQuery>) -> Result<Response> {
     let answer = move |app: &App| {
         let balance = snapshot.ring.balance();
         let shares = snapshot.definition().nodes.keys().zip(balance.shares);
-        let nodes =
-            shares.map(|(id, node)| NodeShare { id: id.to_string(), share: node.share, ideal: node.ideal }).collect();
-        let balance = Balance { max_load: balance.max_load, nodes, version: snapshot.head.version };
+        let nodes = shares
+            .map(|(id, node)| NodeShare { id: id.to_string(), share: node.share, holds: node.holds, ideal: node.ideal })
+            .collect();
+        let balance = Balance {
+            max_load: balance.max_load,
+            nodes,
+            zone_skew: snapshot.ring.zone_skew(),
+            version: snapshot.head.version,
+        };
         Ok(etag::with_etag(app.answer(&balance)?, snapshot.head))
     };
     call.app.compute(cost, answer).await
 }
 
-fn operation_and_keys(request: PreviewRequest, app: &App, name: &str) -> Result<(Operation, Option<Vec<String>>)> {
-    let PreviewRequest { add, remove, ring, version, keys } = request;
-    let operation = match (add.is_some() || remove.is_some(), ring, version) {
-        (_, None, None) => Operation::Change(NodeChanges { add, remove }.into_change()?),
-        (false, Some(ring), None) => Operation::Change(Change::Define { spec: ring.into_spec_of(name)?, remap: true }),
-        (false, None, Some(version)) => Operation::Rollback(version),
-        _ => return Err(Problem::invalid("preview one change at a time: `add` and `remove`, or `ring`, or `version`")),
+type KeysToFollow = Option<Vec<Vec<u8>>>;
+
+fn operation_and_keys(
+    request: PreviewRequest,
+    app: &App,
+    name: &str,
+) -> Result<(Operation, KeysToFollow, Option<Encoding>)> {
+    let PreviewRequest { add, remove, patch, ring, version, keys, encoding } = request;
+    let operation = match (add.is_some() || remove.is_some(), patch, ring, version) {
+        (_, None, None, None) => Operation::Change(NodeChanges { add, remove }.into_change()?),
+        (false, Some(node), None, None) => {
+            let (id, fields) = node.into_parts("patch")?;
+            Operation::Change(Change::PatchNode { id, fields })
+        }
+        (false, None, Some(ring), None) => {
+            Operation::Change(Change::Define { spec: ring.into_spec_of(name)?, remap: true })
+        }
+        (false, None, None, Some(version)) => Operation::Rollback(version),
+        _ => Err(Problem::invalid(
+            "preview one change at a time: `add` and `remove`, or `patch`, or `ring`, or `version`",
+        ))?,
     };
-    let keys = keys.as_deref().map(|list| Keys::parse("keys", Some(list), app.limits.batch_keys)).transpose()?;
-    Ok((operation, keys.map(Keys::into_strings)))
+    let keys =
+        keys.as_deref().map(|list| Keys::parse("keys", Some(list), encoding, app.limits.batch_keys)).transpose()?;
+    Ok((operation, keys.map(Keys::into_owned), encoding))
 }
 
-fn diff_between(before: &Ring, after: &Ring, existed: bool) -> Diff {
+fn diff_between(before: &Ring, after: &Ring, existed: bool, doubts: Vec<String>) -> Diff {
     let diff = before.diff(after);
     let transfers = diff.transfers.iter().map(|transfer| Transfer {
         from: transfer.from.map(|node| before.node(node).id.to_string()),
@@ -145,14 +178,29 @@ fn diff_between(before: &Ring, after: &Ring, existed: bool) -> Diff {
     });
     let (old, new) = (before.definition(), after.definition());
     let changed = !existed || old != new;
+    let delta = Delta::between(existed.then_some(old), new);
+    let of_nodes =
+        delta.nodes.iter().flat_map(|&node| node.fields().into_iter().map(move |field| (Some(&node.node().id), field)));
+    let changes = delta.fields().into_iter().map(|field| (None, field)).chain(of_nodes);
+    let changes = changes.map(|(id, ring::FieldChange { field, from, to })| FieldChange {
+        node: id.map(ToString::to_string),
+        field,
+        from,
+        to,
+    });
     Diff {
         moved: diff.moved,
+        holders_moved: diff.holders_moved,
+        copies: old.copies.max(new.copies),
         transfers: transfers.collect(),
         sampled: diff.sampled,
         truncated: diff.truncated,
         changed,
         remap: old.placement != new.placement,
-        summary: if changed { Delta::between(existed.then_some(old), new).summary() } else { "no change".to_owned() },
+        summary: if changed { delta.summary() } else { "no change".to_owned() },
+        changes: changes.collect(),
+        doubts,
+        zone_skew: after.zone_skew(),
         moves: None,
         holders: None,
     }
@@ -173,20 +221,21 @@ struct PreviewAnswer<'a> {
 struct Moves<'a> {
     before: &'a Ring,
     after: &'a Ring,
-    keys: &'a [String],
+    keys: &'a [Vec<u8>],
+    encoding: Option<Encoding>,
 }
 
 impl Serialize for Moves<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut list = serializer.serialize_seq(None)?;
-        for_each_move(self.before, self.after, self.keys, |moved| list.serialize_element(&moved))?;
+        for_each_move(self.before, self.after, self.keys, self.encoding, |_, moved| list.serialize_element(&moved))?;
         list.end()
     }
 }
 
 struct Holders<'a> {
     ring: &'a Ring,
-    keys: &'a [String],
+    keys: &'a [Vec<u8>],
 }
 
 impl Serialize for Holders<'_> {

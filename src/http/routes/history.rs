@@ -3,12 +3,14 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::cursor::{Cursor, page_limit};
-use super::document::{Document, WhenBusy};
-use super::{GONE, IfMatch, NOT_AS_EXPECTED, NOT_FOUND};
+use super::document;
+use super::{DOUBTFUL, GONE, IfMatch, IfNoneMatch, NOT_AS_EXPECTED, NOT_FOUND, timestamp};
 use crate::http::auth::{Reader, Writer};
 use crate::http::call::Call;
 use crate::http::etag;
+use crate::http::memo::WhenBusy;
 use crate::http::problem::Result;
+use crate::http::writes::ForceQuery;
 use crate::registry::Operation;
 use crate::wire::{self, History, HistoryEntry, Ring, RollbackRequest};
 use crate::workers::Cost;
@@ -45,7 +47,7 @@ pub async fn get_history(call: Call<Reader, HistoryQuery>) -> Result<Response> {
     let next = beyond.first().map(|entry| Cursor { heads: [], place: entry.version.to_be_bytes().into() }.encode());
     let versions = entries.into_iter().map(|entry| HistoryEntry {
         version: entry.version,
-        at: format!("{:.3}", jiff::Timestamp::from_millisecond(entry.unix_millis).unwrap_or_default()),
+        at: timestamp(entry.unix_millis),
         by: entry.author,
         summary: entry.summary,
     });
@@ -57,18 +59,21 @@ pub async fn get_history(call: Call<Reader, HistoryQuery>) -> Result<Response> {
 /// Roll back
 ///
 /// Makes a new version with an earlier one's definition, and needs no `remap`. Nodes whose heartbeats have
-/// stopped stay expired.
+/// stopped stay expired. A version of a deleted ring that is still kept brings that ring back, with its history
+/// and tracked keys; any ring created under the name since is then the deleted one.
 #[utoipa::path(
     post, path = "/v1/rings/{ring}/rollback", tag = "changes", operation_id = "rollback", security(("token" = ["write"])),
-    params(IfMatch),
+    params(ForceQuery, IfMatch, IfNoneMatch),
     request_body(content = RollbackRequest, example = json!({"version": 1})),
     responses(
         (status = 200, description = "The ring as it now is.", body = Ring, headers(("ETag" = String))),
+        (status = 409, description = DOUBTFUL),
         (status = 404, description = NOT_FOUND), (status = 410, description = GONE), (status = 412, description = NOT_AS_EXPECTED),
     ),
 )]
-pub async fn rollback(call: Call<Writer>) -> Result<Response> {
+pub async fn rollback(call: Call<Writer, ForceQuery>) -> Result<Response> {
     let RollbackRequest { version } = call.parse(|_, text| wire::parse(text)).await?;
-    let written = call.write(Operation::Rollback(version), etag::condition(&call.headers)?).await?;
-    Document::answer(&call.app, &written.snapshot, WhenBusy::Overdraw).await
+    let written =
+        call.write(Operation::Rollback(version), etag::creating_condition(&call.headers)?, call.query.force).await?;
+    document::answer(&call.app, &written.snapshot, WhenBusy::Overdraw).await
 }

@@ -26,7 +26,7 @@ pub struct Page {
 
 pub enum Stop {
     /// The page is full, and this key starts the next.
-    Before(String),
+    Before(Vec<u8>),
     Failed(Problem),
 }
 
@@ -40,7 +40,7 @@ impl Page {
         })
     }
 
-    pub fn push(&mut self, key: &str, entry: &impl Serialize) -> Result<(), Stop> {
+    pub fn push(&mut self, key: &[u8], entry: &impl Serialize) -> Result<(), Stop> {
         if self.count == self.limit || self.out.len() > self.most_bytes {
             return Err(Stop::Before(key.to_owned()));
         }
@@ -55,17 +55,17 @@ impl Page {
         app: &Arc<App>,
         snapshots: [Arc<Snapshot>; N],
         cursor: Option<Cursor<N>>,
-        fill: impl Fn([&Ring; N], &[String], &mut Page) -> Result<(), Stop> + Copy + Send + 'static,
+        fill: impl Fn([&Ring; N], &[Vec<u8>], &mut Page) -> Result<(), Stop> + Copy + Send + 'static,
     ) -> Result<Response> {
         let mut first = cursor.map(|cursor| cursor.place).unwrap_or_default();
         let (mut charge, mut offered) = (app.budget.charge(0)?, 0);
         let first_of_next_page = loop {
             let chunk_size = self.chunk_size(offered);
             let keys = app.registry()?.keys.from(&snapshots[0], &first, chunk_size).await?;
-            charge.raise_to(self.out.capacity() + keys.iter().map(String::len).sum::<usize>())?;
+            charge.raise_to(self.out.capacity() + keys.iter().map(Vec::len).sum::<usize>())?;
             offered += keys.len();
             // The least key above the last, unless a short chunk shows that there is none.
-            let after_chunk = keys.last().filter(|_| keys.len() == chunk_size).map(|last| format!("{last}\0"));
+            let after_chunk = keys.last().filter(|_| keys.len() == chunk_size).map(|last| [last, &[0][..]].concat());
 
             let (ring, snapshots) = (&snapshots[0].ring, snapshots.clone());
             let cost = Cost::lookups(ring, N * keys.len(), ring.holders().length()) + Cost::writing(keys.len());
@@ -79,12 +79,12 @@ impl Page {
                 (Err(Stop::Failed(problem)), _) => return Err(problem),
                 (Err(Stop::Before(key)), _) => break Some(key),
                 (Ok(()), None) => break None,
-                (Ok(()), Some(key)) => first = key.into(),
+                (Ok(()), Some(key)) => first = key,
             }
         };
         drop(charge);
         let heads = snapshots.each_ref().map(|snapshot| snapshot.head);
-        let next = first_of_next_page.map(|key| Cursor { heads, place: key.into() }.encode());
+        let next = first_of_next_page.map(|place| Cursor { heads, place }.encode());
         let end = format!("],\"next\":{},\"version\":{}}}", serde_json::Value::from(next), heads[N - 1].version);
         self.out.extend(end.bytes());
         app.answer_with(self.out)

@@ -1,5 +1,6 @@
 //! Tracked keys, and who holds them.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use axum::Json;
@@ -19,19 +20,23 @@ use crate::http::etag;
 use crate::http::problem::{Code, Problem, Result};
 use crate::ring::{Head, NodeIndex, Quoted, Ring};
 use crate::rules;
-use crate::wire::{self, KeyChanges, KeyPage, KeysChanged, MovePage};
+use crate::wire::{self, Encoding, KeyChanges, KeyPage, KeysChanged, MovePage};
 
 /// A [`crate::wire::TrackedKey`] that borrows its text.
 #[derive(Serialize)]
 struct TrackedKey<'a> {
-    key: &'a str,
+    key: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    encoding: Option<Encoding>,
     nodes: Ids<'a>,
 }
 
 /// A [`crate::wire::Move`] that borrows its text.
 #[derive(Serialize)]
 pub struct Move<'a> {
-    key: &'a str,
+    key: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    encoding: Option<Encoding>,
     from: Ids<'a>,
     to: Ids<'a>,
 }
@@ -44,6 +49,8 @@ pub struct KeysQuery {
     node: Option<String>,
     /// Give the holders as of this past version.
     version: Option<u64>,
+    /// Write every key this way. If left out, only a key that is not text is encoded, in `base64`.
+    encoding: Option<Encoding>,
     /// The most keys on a page; 1,000 if left out.
     #[param(minimum = 1, maximum = 10000)]
     limit: Option<u64>,
@@ -60,6 +67,8 @@ pub struct MovesQuery {
     from: Option<u64>,
     /// The version to end at; the present one if left out.
     to: Option<u64>,
+    /// Write every key this way. If left out, only a key that is not text is encoded, in `base64`.
+    encoding: Option<Encoding>,
     /// The most keys on a page; 1,000 if left out.
     #[param(minimum = 1, maximum = 10000)]
     limit: Option<u64>,
@@ -77,13 +86,14 @@ pub struct MovesQuery {
     responses((status = 200, description = "The counts.", body = KeysChanged), (status = 412, description = NOT_AS_EXPECTED)),
 )]
 pub async fn change_keys(call: Call<Writer>) -> Result<Json<KeysChanged>> {
-    let (add, remove) = call.parse(|app, text| sorted_keys(wire::parse(text)?, app.limits.batch_keys)).await?;
+    let [add, remove] = call.parse(|app, text| sorted_keys(wire::parse(text)?, app.limits.batch_keys)).await?;
     call.account.charge(size_of_val(&*add) + size_of_val(&*remove))?;
     let snapshot = call.app.fresh(&call.ring).await?;
-    etag::condition(&call.headers)?.check(Some(snapshot.head))?;
+    let condition = etag::condition(&call.headers)?;
     let (registry, author) = (call.app.registry()?.clone(), call.token.author());
-    let [added, removed, total] =
-        call.run_to_the_end(async move { registry.keys.change(&snapshot, &author, &add, &remove).await }).await??;
+    let [added, removed, total] = call
+        .run_to_the_end(async move { registry.keys.change(&snapshot, &author, &condition, &add, &remove).await })
+        .await??;
     Ok(Json(KeysChanged { added, removed, total }))
 }
 
@@ -108,11 +118,13 @@ pub async fn list_keys(call: Call<Reader, KeysQuery>) -> Result<Response> {
     };
     let wanted = query.node.as_deref().map(index_of).transpose()?.map(|index| index as NodeIndex);
 
-    let fill = move |[ring]: [&Ring; 1], keys: &[String], page: &mut Page| {
+    let asked = query.encoding;
+    let fill = move |[ring]: [&Ring; 1], keys: &[Vec<u8>], page: &mut Page| {
         let mut holders = ring.holders();
         keys.iter().zip(ring.places(keys)).try_for_each(|(key, place)| match holders.list(place) {
             nodes if wanted.is_none_or(|node| nodes.contains(&node)) => {
-                page.push(key, &TrackedKey { key, nodes: Ids(ring, nodes) })
+                let (text, encoding) = Encoding::written(key, asked);
+                page.push(key, &TrackedKey { key: text, encoding, nodes: Ids(ring, nodes) })
             }
             _ => Ok(()),
         })
@@ -140,8 +152,9 @@ pub async fn list_moves(call: Call<Reader, MovesQuery>) -> Result<Response> {
     let current = call.app.fresh(&call.ring).await?;
     let before = pinned(&call, current.clone(), query.from, cursor.as_ref().map(|cursor| cursor.heads[0])).await?;
     let after = pinned(&call, current, query.to, cursor.as_ref().map(|cursor| cursor.heads[1])).await?;
-    let fill = |[before, after]: [&Ring; 2], keys: &[String], page: &mut Page| {
-        for_each_move(before, after, keys, |moved| page.push(moved.key, &moved))
+    let asked = query.encoding;
+    let fill = move |[before, after]: [&Ring; 2], keys: &[Vec<u8>], page: &mut Page| {
+        for_each_move(before, after, keys, asked, |key, moved| page.push(key, &moved))
     };
     page.scan(&call.app, [before, after], cursor, fill).await
 }
@@ -149,14 +162,16 @@ pub async fn list_moves(call: Call<Reader, MovesQuery>) -> Result<Response> {
 pub fn for_each_move<E>(
     before: &Ring,
     after: &Ring,
-    keys: &[String],
-    mut take: impl FnMut(Move) -> Result<(), E>,
+    keys: &[Vec<u8>],
+    asked: Option<Encoding>,
+    mut take: impl FnMut(&[u8], Move) -> Result<(), E>,
 ) -> Result<(), E> {
     let (mut old, mut new) = (before.holders(), after.holders());
     for ((key, was), is) in keys.iter().zip(before.places(keys)).zip(after.places(keys)) {
-        let moved = Move { key, from: Ids(before, old.list(was)), to: Ids(after, new.list(is)) };
-        if moved.from != moved.to {
-            take(moved)?;
+        let (from, to) = (Ids(before, old.list(was)), Ids(after, new.list(is)));
+        if from != to {
+            let (text, encoding) = Encoding::written(key, asked);
+            take(key, Move { key: text, encoding, from, to })?;
         }
     }
     Ok(())
@@ -183,19 +198,22 @@ async fn pinned<Q>(
 }
 
 /// The keys to add and to remove, each once and in byte order.
-fn sorted_keys(changes: KeyChanges, limit: usize) -> Result<(Vec<String>, Vec<String>)> {
+fn sorted_keys(changes: KeyChanges, limit: usize) -> Result<[Vec<Vec<u8>>; 2]> {
     let sorted = |field, list: Option<&RawValue>| {
-        let mut keys = Keys::parse(field, list, limit)?;
+        let mut keys = Keys::parse(field, list, changes.encoding, limit)?;
         keys.0.sort_unstable();
         keys.0.dedup();
-        Ok::<_, Problem>(keys.into_strings())
+        Ok::<_, Problem>(keys.into_owned())
     };
     let (add, remove) = (sorted("add", changes.add.as_deref())?, sorted("remove", changes.remove.as_deref())?);
     if add.len() + remove.len() > limit {
         return Err(Problem::over_limit(format!("add and remove have more than the limit of {limit} keys together")));
     }
     match remove.iter().find(|key| add.binary_search(key).is_ok()) {
-        Some(key) => Err(Problem::invalid(format!("key {} is in both add and remove; keep one", Quoted(key)))),
-        None => Ok((add, remove)),
+        Some(key) => Err(Problem::invalid(format!(
+            "key {} is in both add and remove; keep one",
+            Quoted(&Encoding::written(key, changes.encoding).0)
+        ))),
+        None => Ok([add, remove]),
     }
 }

@@ -142,11 +142,9 @@ pub fn answer_at_once<B>(app: &App, request: &Request<B>) -> Option<Response> {
     if request.method() != Method::GET {
         return None;
     }
-    let path = request.uri().path().strip_prefix("/v1/rings/")?;
-    let (name, last) = path.split_at(path.bytes().position(|byte| byte == b'/')?);
+    let (name, last) = super::split_ring_path(request.uri().path())?;
     let route = DIRECT_ROUTES.iter().position(|route| *route == last)?;
     let started = Instant::now();
-    let name = percent_encoding::percent_decode_str(name).decode_utf8().ok()?;
     app.admit(&app.tokens.load(), request).ok()?.filter(|token| token.sees(&name))?;
 
     let query = request.uri().query();
@@ -167,9 +165,11 @@ pub fn answer_at_once<B>(app: &App, request: &Request<B>) -> Option<Response> {
             _ => query.is_none().then(|| answer_in_headers(snapshot, request.headers())),
         }
     };
-    let response = app.catalog.read(&name, answer).ok()??.ok()?;
-    app.metrics.direct_route(route).record(response.status(), started);
-    Some(response)
+    let finished = |snapshot: &Arc<Snapshot>| {
+        let staleness = app.staleness(Some(snapshot), started);
+        Some(app.finish(answer(snapshot)?.ok()?, app.metrics.direct_route(route), started, staleness))
+    };
+    app.catalog.read(&name, finished).ok()?
 }
 
 impl LookupQuery {

@@ -3,15 +3,17 @@ use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::document::{Document, WhenBusy};
-use super::{GONE, IfMatch, IfNoneMatch, NOT_AS_EXPECTED, NOT_FOUND, VersionQuery};
+use super::document;
+use super::{GONE, IfMatch, IfNoneMatch, NOT_AS_EXPECTED, NOT_FOUND, VersionQuery, timestamp};
 use crate::http::auth::{Reader, Writer};
 use crate::http::call::Call;
 use crate::http::etag;
-use crate::http::problem::{Problem, Result};
-use crate::registry::{Condition, Operation};
+use crate::http::memo::WhenBusy;
+use crate::http::problem::Result;
+use crate::registry::Operation;
+use crate::ring::Algorithm;
 use crate::rules::Change;
-use crate::wire::{self, Ring, RingInput, RingList, RingSummary};
+use crate::wire::{self, AlgorithmList, DeletedRing, Ring, RingInput, RingList, RingSummary};
 use crate::workers::Cost;
 
 #[derive(Deserialize, IntoParams)]
@@ -20,6 +22,16 @@ use crate::workers::Cost;
 pub struct RemapQuery {
     /// Allows a change to a placement setting, which moves nearly every key.
     remap: Option<bool>,
+    /// Go ahead with a write that looks like a mistake. A preview lists the `doubts`.
+    force: Option<bool>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct RingsQuery {
+    /// Also list the deleted rings that are still kept.
+    deleted: Option<bool>,
 }
 
 /// List rings
@@ -27,17 +39,38 @@ pub struct RemapQuery {
 /// Shows only the rings that the token covers.
 #[utoipa::path(
     get, path = "/v1/rings", tag = "rings", operation_id = "listRings", security(("token" = ["read"])),
+    params(RingsQuery),
     responses((status = 200, description = "The rings.", body = RingList)),
 )]
-pub async fn list_rings(Call { app, token, .. }: Call<Reader>) -> Result<Response> {
-    app.compute(Cost::writing(app.catalog.totals().rings), move |app| {
-        let rings = app.catalog.list()?;
-        let visible = rings.iter().filter(|snapshot| token.sees(&snapshot.name));
-        let summaries =
-            visible.map(|snapshot| RingSummary::new(&snapshot.name, snapshot.head.version, snapshot.definition()));
-        app.answer(&RingList { rings: summaries.collect() })
+pub async fn list_rings(Call { app, token, query, .. }: Call<Reader, RingsQuery>) -> Result<Response> {
+    let deleted = match query.deleted {
+        Some(true) => Some(app.registry()?.past.deleted().await?),
+        _ => None,
+    };
+    let cost = Cost::writing(app.catalog.totals().rings + deleted.as_ref().map_or(0, Vec::len));
+    app.compute(cost, move |app| {
+        let rings = app.catalog.list()?.into_iter().filter(|ring| token.sees(&ring.name));
+        let rings = rings.map(|ring| RingSummary::new(&ring.name, ring.head.version, ring.definition())).collect();
+        let deleted = deleted.map(|deleted| {
+            let visible = deleted.into_iter().filter(|ring| token.sees(&ring.name));
+            visible
+                .map(|ring| DeletedRing { name: ring.name, version: ring.version, at: timestamp(ring.unix_millis) })
+                .collect()
+        });
+        app.answer(&RingList { rings, deleted })
     })
     .await
+}
+
+/// List algorithms
+///
+/// Each comes with the settings and the weights that it takes.
+#[utoipa::path(
+    get, path = "/v1/algorithms", tag = "rings", operation_id = "listAlgorithms", security(("token" = ["read"])),
+    responses((status = 200, description = "The algorithms.", body = AlgorithmList)),
+)]
+pub async fn list_algorithms(call: Call<Reader>) -> Result<Response> {
+    call.app.answer(&AlgorithmList { algorithms: Algorithm::ALL.iter().map(|&algorithm| algorithm.into()).collect() })
 }
 
 /// Read a ring
@@ -57,7 +90,7 @@ pub async fn get_ring(call: Call<Reader, VersionQuery>) -> Result<Response> {
     let snapshot = call.snapshot(call.query.version).await?;
     match etag::not_modified(&call.headers, snapshot.head) {
         Some(response) => Ok(response),
-        None => Document::answer(&call.app, &snapshot, WhenBusy::Refuse).await,
+        None => document::answer(&call.app, &snapshot, WhenBusy::Refuse).await,
     }
 }
 
@@ -73,33 +106,30 @@ pub async fn get_ring(call: Call<Reader, VersionQuery>) -> Result<Response> {
     responses(
         (status = 200, description = "The ring as it now is.", body = Ring, headers(("ETag" = String))),
         (status = 201, description = "The new ring.", body = Ring, headers(("ETag" = String))),
-        (status = 409, description = "`remap_required`: a placement setting would change, and `remap` is not true."),
+        (status = 409, description = "`remap_required`: a placement setting would change, and `remap` is not true. `confirmation_required`: the write looks like a mistake, and `force` is not true."),
         (status = 412, description = NOT_AS_EXPECTED),
     ),
 )]
 pub async fn put_ring(call: Call<Writer, RemapQuery>) -> Result<Response> {
-    let condition = match (etag::create_only(&call.headers)?, etag::if_match(&call.headers)) {
-        (false, condition) => condition,
-        (true, Condition::None) => Condition::Absent,
-        (true, _) => return Err(Problem::invalid("If-Match and If-None-Match: * cannot both hold; send one")),
-    };
+    let condition = etag::creating_condition(&call.headers)?;
     let name = call.ring.clone();
     let spec = call.parse(move |_, text| wire::parse::<RingInput>(text)?.into_spec_of(&name)).await?;
     let change = Change::Define { spec, remap: call.query.remap == Some(true) };
-    let written = call.write(Operation::Change(change), condition).await?;
+    let written = call.write(Operation::Change(change), condition, call.query.force).await?;
     let status = if written.created { StatusCode::CREATED } else { StatusCode::OK };
-    Ok((status, Document::answer(&call.app, &written.snapshot, WhenBusy::Overdraw).await?).into_response())
+    Ok((status, document::answer(&call.app, &written.snapshot, WhenBusy::Overdraw).await?).into_response())
 }
 
 /// Delete a ring
 ///
-/// Its history and tracked keys go with it. A ring created later under the same name continues its count of versions.
+/// It is kept, with its history and tracked keys, for 24 hours by default, and a rollback to any of its versions
+/// brings it back. A ring created later under the same name continues its count of versions.
 #[utoipa::path(
     delete, path = "/v1/rings/{ring}", tag = "rings", operation_id = "deleteRing", security(("token" = ["write"])),
     params(IfMatch),
-    responses((status = 204, description = "Deleted."), (status = 412, description = NOT_AS_EXPECTED)),
+    responses((status = 204, description = "Deleted.", headers(("ETag" = String, description = "That of its last version."))), (status = 412, description = NOT_AS_EXPECTED)),
 )]
-pub async fn delete_ring(call: Call<Writer>) -> Result<StatusCode> {
-    call.write(Operation::Delete, etag::condition(&call.headers)?).await?;
-    Ok(StatusCode::NO_CONTENT)
+pub async fn delete_ring(call: Call<Writer>) -> Result<Response> {
+    let written = call.write(Operation::Delete, etag::condition(&call.headers)?, None).await?;
+    Ok(etag::with_etag(StatusCode::NO_CONTENT.into_response(), written.snapshot.head))
 }

@@ -57,10 +57,15 @@ pub async fn readiness(State(app): State<Arc<App>>) -> Result<&'static str> {
     responses((status = 200, description = "The text format.", body = String, example = "ringway_watchers 0.0\n")),
 )]
 pub async fn metrics(Call { app, token, .. }: Call<Reader>) -> Result<Response> {
+    let followers = match app.registry() {
+        Ok(registry) => registry.followers.counts().await,
+        Err(_) => Arc::default(),
+    };
     let scraped = app.clone();
     app.compute(Cost::writing(SERIES_PER_RING * app.catalog.totals().rings), move |app| {
         let rings = app.catalog.list().into_iter().flatten().filter(|ring| token.sees(&ring.name)).collect();
-        let text = metrics::render(scraped, rings).map_err(|error| Problem::new(Code::Internal, error.to_string()))?;
+        let text = metrics::render(scraped, rings, followers)
+            .map_err(|error| Problem::new(Code::Internal, error.to_string()))?;
         let mut response = app.answer_with(text.into())?;
         response
             .headers_mut()

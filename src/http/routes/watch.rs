@@ -1,22 +1,21 @@
 //! A ring's versions as server-sent events.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::Body;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, watch};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep_until};
 
-use super::document::{Document, WhenBusy};
-use crate::catalog::{self, Selection, Subscription};
+use super::document;
+use crate::catalog::{self, FRESH_FOR, Selection, Subscription};
 use crate::http::auth::Reader;
 use crate::http::auth::Token;
 use crate::http::call::Call;
-use crate::http::problem::{Code, Problem, Result};
-use crate::http::{App, etag};
+use crate::http::memo::WhenBusy;
+use crate::http::problem::Result;
+use crate::http::{App, answer, etag};
 use crate::ring::Head;
 
 /// Well inside the minute after which proxies close a silent stream.
@@ -27,7 +26,8 @@ const RETRY_WHEN_BUSY: Duration = Duration::from_millis(250);
 ///
 /// Server-sent events. `ring` carries the whole ring on one `data` line: first the present version, then each
 /// new one. A slow reader skips to the newest. `deleted` says that the ring is gone; the stream stays open, and
-/// goes on if the ring is created again. A comment is sent after 15 s of quiet.
+/// goes on if the ring is created again. A comment is sent after 15 s of quiet. While the server's copy is
+/// stale, it reads `: stale SECONDS`, and the first is sent at once.
 ///
 /// The answer never ends, so Swagger UI and a generated client's plain call would wait for ever. Read it as a
 /// stream, as `curl -N` does.
@@ -41,12 +41,10 @@ const RETRY_WHEN_BUSY: Duration = Duration::from_millis(250);
     ),
 )]
 pub async fn watch_ring(Call { app, token, ring: name, headers, .. }: Call<Reader>) -> Result<Response> {
-    let place = app.watcher_places.clone().try_acquire_owned().map_err(|_| {
-        Problem::new(Code::TooManyWatchers, format!("the server is at its limit of {} watchers", app.limits.watchers))
-    })?;
+    let place = app.watcher_place()?;
     // A browser never reconnects after a 404, so it must not come from a replica that lags.
     let snapshot = match app.catalog.get(&name) {
-        Err(catalog::Error::RingNotFound(_)) => app.fresh(&name).await?,
+        Err(catalog::Error::RingNotFound(_)) if app.registry().is_ok() => app.fresh(&name).await?,
         found => found?,
     };
     let has_it = headers
@@ -57,16 +55,14 @@ pub async fn watch_ring(Call { app, token, ring: name, headers, .. }: Call<Reade
         tokens_changed: app.tokens_changed.subscribe(),
         told: has_it.then_some(snapshot.head),
         exists: true,
+        knows_of_staleness: false,
         _place: place,
         app,
         token,
         name,
     };
-    let events = futures_util::stream::unfold(watcher, async |mut watcher| {
-        Some((Ok::<_, Infallible>(watcher.next().await?), watcher))
-    });
-    Ok(([("content-type", "text/event-stream"), ("x-accel-buffering", "no")], Body::from_stream(events))
-        .into_response())
+    let events = futures_util::stream::unfold(watcher, async |mut watcher| Some((watcher.next().await?, watcher)));
+    Ok(answer::stream("text/event-stream", events))
 }
 
 struct Watcher {
@@ -79,38 +75,49 @@ struct Watcher {
     told: Option<Head>,
     /// Whether the client thinks that the ring exists.
     exists: bool,
+    knows_of_staleness: bool,
     _place: OwnedSemaphorePermit,
 }
 
 impl Watcher {
     /// The next thing to send, chosen only when the connection can take it. `None` ends the stream.
     async fn next(&mut self) -> Option<Bytes> {
+        let mut comment_due = Instant::now() + KEEP_ALIVE;
         loop {
             if self.app.stopping.is_cancelled() || !self.app.tokens.load().still_allows(&self.token, &self.name) {
                 return None;
             }
-            let mut quiet = KEEP_ALIVE;
             match self.app.catalog.get(&self.name) {
                 Ok(snapshot) if self.told == Some(snapshot.head) => {}
                 Ok(snapshot) if self.told.is_some_and(|told| told.ring_id != snapshot.head.ring_id) => {
                     return Some(self.deleted());
                 }
-                Ok(snapshot) => match Document::of(&self.app, &snapshot, WhenBusy::Refuse).await {
-                    Ok(document) => {
+                Ok(snapshot) => match document::event(&self.app, &snapshot, WhenBusy::Refuse).await {
+                    Ok(event) => {
                         (self.told, self.exists) = (Some(snapshot.head), true);
-                        return Some(document.event);
+                        return Some(event);
                     }
-                    Err(_) => quiet = RETRY_WHEN_BUSY,
+                    Err(_) => comment_due = Instant::now() + RETRY_WHEN_BUSY,
                 },
                 Err(catalog::Error::RingNotFound(_)) if self.exists => return Some(self.deleted()),
                 Err(catalog::Error::RingNotFound(_)) => {}
                 Err(_) => return None,
             }
+            let now = Instant::now();
+            let staleness = self.app.staleness(self.app.catalog.get(&self.name).ok().as_deref(), now);
+            let has_turned_stale = staleness.is_some() && !self.knows_of_staleness;
+            self.knows_of_staleness = staleness.is_some();
+            if has_turned_stale || now >= comment_due {
+                let stale = staleness.map(|age| format!(" stale {}", age.as_secs())).unwrap_or_default();
+                return Some(format!(":{stale}\n\n").into());
+            }
+            let may_turn_stale =
+                now + FRESH_FOR.saturating_sub(self.app.catalog.staleness(now)) + Duration::from_secs(1);
             tokio::select! {
                 () = self.subscription.changed() => {}
                 _ = self.tokens_changed.changed() => {}
                 () = self.app.stopping.cancelled() => {}
-                () = sleep(quiet) => return Some(Bytes::from_static(b":\n\n")),
+                () = sleep_until(comment_due.min(may_turn_stale)) => {}
             }
         }
     }

@@ -19,6 +19,10 @@ pub const LIBMEMCACHED: Algorithm = Algorithm {
 struct Libmemcached;
 
 impl Recipe for Libmemcached {
+    fn doubt_id(&self, id: &str) -> Option<&'static str> {
+        id.contains("://").then_some("is a URL, but libmemcached hashes only host:port; give the URL as the address")
+    }
+
     fn key_hash(&self) -> KeyHash {
         KeyHash::Md5
     }

@@ -90,8 +90,7 @@ impl Setting {
     pub fn all_choices(&self) -> Vec<&'static str> {
         let namesakes =
             Algorithm::ALL.iter().flat_map(|algorithm| algorithm.settings).filter(|other| other.name == self.name);
-        let choices = |other: &Setting| if let Accepts::OneOf(names) = other.accepts { names } else { &[] };
-        indexmap::IndexSet::<_>::from_iter(namesakes.flat_map(choices).copied()).into_iter().collect()
+        indexmap::IndexSet::<_>::from_iter(namesakes.flat_map(Setting::choices).copied()).into_iter().collect()
     }
 
     /// What this name means and starts at, in each algorithm that takes it.

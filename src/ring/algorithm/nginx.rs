@@ -17,6 +17,10 @@ pub const NGINX: Algorithm = Algorithm {
 struct Nginx;
 
 impl Recipe for Nginx {
+    fn doubt_id(&self, id: &str) -> Option<&'static str> {
+        id.contains("://").then_some("is a URL, but nginx hashes only the server's address; give the URL as the address")
+    }
+
     fn key_hash(&self) -> KeyHash {
         KeyHash::Crc32
     }

@@ -18,6 +18,11 @@ pub trait Recipe: Debug + Send + Sync {
         Ok(())
     }
 
+    /// Why an id, though it can be honoured, is unlikely to be what the algorithm's peer hashes; and the fix.
+    fn doubt_id(&self, _id: &str) -> Option<&'static str> {
+        None
+    }
+
     /// Which of a call's arguments make its key, if the algorithm routes calls.
     fn arguments(&self) -> Option<&[i32]> {
         None

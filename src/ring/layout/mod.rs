@@ -11,7 +11,7 @@ mod tracks;
 pub use cycle::Cycle;
 pub(super) use cycle::SPACE;
 pub use scores::{ScoreKey, Scores};
-pub use table::SlotTable;
+pub use table::{SlotTable, TableChange};
 pub(super) use tracks::Tracks;
 
 use super::algorithm::Shape;

@@ -9,7 +9,12 @@ use crate::ring::{Definition, NodeIndex};
 #[derive(Clone, Debug, Default)]
 pub struct SlotTable {
     pub owners: Arc<[NodeIndex]>,
+    /// The table's last changes, newest first. They decide no answer, only how later tables are dealt.
+    pub changes: Vec<Arc<TableChange>>,
 }
+
+/// Each node that gave up slots in one change, with those slots in ascending order.
+pub type TableChange = Vec<(Arc<str>, Vec<u32>)>;
 
 /// Its points are the slots whose owners are up.
 #[derive(Debug)]

@@ -1,4 +1,5 @@
 mod http;
+mod link;
 mod postgres;
 mod server;
 
@@ -6,6 +7,7 @@ pub use std::thread::{scope, sleep};
 pub use std::time::{Duration, Instant};
 
 pub use http::{Api, Reply};
+pub use link::Link;
 pub use postgres::Postgres;
 use ringway::ring::Ring;
 pub use rustix::process::Signal;

@@ -90,6 +90,11 @@ impl Store {
         super::eventually("ready", || server.get("/readyz").status == 200);
         server
     }
+
+    /// A sidecar that keeps its copies in this store's folder.
+    pub fn follow(&self, urls: &str, flags: &[&str]) -> Server {
+        self.serve_with(&[&["--follow", urls], flags].concat())
+    }
 }
 
 /// A running `ringway serve`, killed when dropped.

@@ -8,6 +8,11 @@ use crate::wire::MAX_KEY_BYTES;
 
 /// Escaped as JSON, this much still fits a request.
 const BUFFER_BYTES: usize = 512 << 10;
+/// The longest key, in the most wordy quoting.
+const MAX_LINE_BYTES: usize = 4 * MAX_KEY_BYTES + 16;
+/// Converting a binary key to UTF-8 would change it, so that is not the first advice.
+const IF_BINARY: &str = "if the keys are binary, list them quoted or encoded and pass --decode, \
+    as in `redis-cli --no-raw --scan | ringway lookup RING --decode redis`";
 
 pub struct KeyReader<R> {
     input: R,
@@ -31,7 +36,7 @@ impl<R: Read> KeyReader<R> {
             filled += count;
             match memchr::memrchr(b'\n', &self.buffer[..filled]) {
                 Some(newline) => break newline + 1,
-                None if count == 0 || filled > MAX_KEY_BYTES + 1 => break filled,
+                None if count == 0 || filled > MAX_LINE_BYTES + 1 => break filled,
                 None => {}
             }
         };
@@ -43,30 +48,29 @@ impl<R: Read> KeyReader<R> {
         match memchr::memchr2_iter(0, b'\r', bytes)
             .find(|&at| bytes[at] == 0 || bytes.get(at + 1).is_some_and(|&next| next != b'\n'))
         {
-            Some(at) if bytes[at] == 0 => bail!(
-                "line {} holds a NUL; if the input is UTF-16, save it as UTF-8 or with a byte-order mark",
-                line_of(at)
-            ),
+            Some(at) if bytes[at] == 0 => {
+                bail!("line {} holds a NUL; {IF_BINARY}; if the input is UTF-16 text, save it as UTF-8", line_of(at))
+            }
             Some(at) => bail!("line {} holds a carriage return; end lines with LF or CRLF", line_of(at)),
             None => {}
         }
         let text = match str::from_utf8(bytes) {
             Ok(text) => text,
-            Err(error) if error.error_len().is_none() && end > MAX_KEY_BYTES => bail!(too_long(line_of(end))),
-            Err(error) => bail!("line {} is not UTF-8; save the input as UTF-8", line_of(error.valid_up_to())),
+            Err(error) if error.error_len().is_none() && end > MAX_LINE_BYTES => bail!(too_long(line_of(end))),
+            Err(error) => bail!(
+                "line {} is not UTF-8; {IF_BINARY}; only if they are text, and stored as UTF-8, save the input as UTF-8",
+                line_of(error.valid_up_to())
+            ),
         };
         // Files that were joined with `cat` each bring their own byte-order mark.
         let lines = text.split_terminator('\n').map(|line| line.strip_prefix('\u{feff}').unwrap_or(line));
         let keys: Vec<&str> = lines.map(|line| line.strip_suffix('\r').unwrap_or(line)).collect();
-        if let Some(index) = keys.iter().position(|key| key.len() > MAX_KEY_BYTES) {
-            bail!(too_long(first_line + index));
-        }
         self.lines += keys.len();
         Ok(keys)
     }
 }
 
-fn too_long(line: usize) -> String {
+pub fn too_long(line: usize) -> String {
     format!("line {line} is over the limit of {MAX_KEY_BYTES} bytes a key; give one key to a line")
 }
 

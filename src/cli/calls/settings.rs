@@ -1,11 +1,9 @@
 //! A flag for each setting of any algorithm.
 
-use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
 
 use crate::ring::{Accepts, Setting, SettingValue, Settings};
 
-#[derive(serde::Serialize)]
 pub struct SettingFlags(pub Settings);
 
 impl Args for SettingFlags {
@@ -14,10 +12,8 @@ impl Args for SettingFlags {
             let flag = Arg::new(setting.name).long(setting.name.replace('_', "-")).help(setting.description());
             match setting.accepts {
                 Accepts::Whole { .. } => flag.value_name("N").value_parser(value_parser!(u32)),
-                Accepts::OneOf(_) => {
-                    let names = PossibleValuesParser::new(setting.all_choices());
-                    flag.value_name("NAME").ignore_case(true).value_parser(names).hide_possible_values(true)
-                }
+                // The server checks it, since the names depend on the algorithm.
+                Accepts::OneOf(_) => flag.value_name("NAME"),
                 Accepts::Indexes { .. } => {
                     let list = flag.value_name("INDEXES").action(ArgAction::Append).value_delimiter(',');
                     list.allow_hyphen_values(true).value_parser(value_parser!(i32))

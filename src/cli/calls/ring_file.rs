@@ -7,6 +7,8 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
+use crate::ring::Quoted;
+
 /// Every other scalar is text, exactly as typed. YAML would make the id `0x10` into 16, the zone
 /// `no` into false and the label `1.10` into 1.1.
 const NUMBER_FIELDS: [&str; 8] =
@@ -19,8 +21,14 @@ pub fn parse(text: &str) -> anyhow::Result<Vec<(String, Value)>> {
     let options = serde_saphyr::options! { budget: None, with_snippet: false };
     let mut entries = Vec::new();
     for document in serde_saphyr::from_multiple_with_options::<Spanned<Yaml>>(text, options)? {
-        let mut document = to_json(document, text, Place::Text)?;
-        if document.as_object().is_some_and(|fields| fields.len() == 1 && fields.contains_key("rings")) {
+        let mut document = to_json(without_extensions(document), text, Place::Text)?;
+        if let Some(fields) = document.as_object().filter(|fields| fields.contains_key("rings")) {
+            if let Some(stray) = fields.keys().find(|&name| name != "rings") {
+                bail!(
+                    "{} stands beside `rings`; indent it under a ring, or start its name with x- to have it ignored",
+                    Quoted(stray)
+                );
+            }
             document = document["rings"].take();
             if let Value::Object(by_name) = document {
                 entries.extend(by_name.into_iter().map(|(name, ring)| (Some(name), ring)));
@@ -46,6 +54,14 @@ pub fn parse(text: &str) -> anyhow::Result<Vec<(String, Value)>> {
     }
     ensure!(!rings.is_empty(), "it holds no ring");
     Ok(rings.into_iter().collect())
+}
+
+/// Top-level keys that start with `x-` are there to hold anchors, as in a Compose file.
+fn without_extensions(mut document: Spanned<Yaml>) -> Spanned<Yaml> {
+    if let Yaml::Map(fields) = &mut document.value {
+        fields.retain(|(name, _)| !name.starts_with("x-"));
+    }
+    document
 }
 
 enum Yaml {
@@ -177,6 +193,8 @@ mod tests {
     fn every_layout_gives_the_same_rings() {
         for text in [
             "rings:\n  a: {nodes: [😀]}\n  b: {}",
+            "x-common: &common\n  nodes: [😀]\nrings:\n  a:\n    <<: *common\n  b: {}",
+            "x-ids: &ids [😀]\nname: a\nnodes: *ids\n---\nname: b",
             "rings:\n- {name: a, nodes: [😀]}\n- name: b",
             "---\nname: a\nnodes: [😀]\n---\nname: b\n---\n",
             "[\r\n\t{\"name\":\"a\",\"nodes\":[\"\\ud83d\\ude00\"]},\r\n\t{\"name\":\"b\"}\r\n]",
@@ -197,6 +215,7 @@ mod tests {
             ("name: r\nnodes:\n  - a\n   - b", "line 3"),
             ("name: r\nnodes:\n# - a", "[]"),
             ("name: r\nhash_tag: {}", "quotes"),
+            ("common: {copies: 2}\nrings: {a: {}}", "\"common\" stands beside"),
         ] {
             let error = parse(text).unwrap_err().to_string();
             assert!(error.contains(cause), "{error}");

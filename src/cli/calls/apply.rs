@@ -1,0 +1,58 @@
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::Args;
+use serde_json::json;
+
+use super::change::{Caution, Report};
+use super::{Session, ring_file};
+use crate::cli::text;
+use crate::client::{self, Change};
+use crate::wire;
+
+#[derive(Args)]
+pub struct ApplyOptions {
+    /// Rings in YAML or JSON; - for standard input. Rings that it does not name are left alone
+    file: PathBuf,
+    /// Allow changes to placement settings, which move nearly every key
+    #[arg(long)]
+    remap: bool,
+    #[command(flatten)]
+    caution: Caution,
+}
+
+pub async fn run(session: &Session, ApplyOptions { file, remap, caution }: &ApplyOptions) -> anyhow::Result<()> {
+    let definitions =
+        ring_file::parse(&text::read_file(file)?).with_context(|| format!("cannot use {}", file.display()))?;
+    let (mut caution, has_several, mut rings) = (*caution, definitions.len() > 1, Vec::new());
+    caution.remap = *remap;
+    // A mistake in the last ring must not leave the first ones changed.
+    for (name, definition) in definitions {
+        let ring = session.client.ring(&name);
+        let checked = async {
+            let change = Change::Ring(wire::parse_value(definition)?);
+            if has_several && !caution.dry_run {
+                caution.check(&ring, &change.clone().into()).await?;
+            }
+            Ok::<_, client::Error>(change)
+        };
+        let change = checked.await.with_context(|| format!("nothing was applied: ring {name:?}"))?;
+        rings.push((ring, change));
+    }
+
+    let mut reports = Vec::new();
+    let apply_all = async {
+        for (ring, change) in &rings {
+            let report = caution.make(ring, async || Ok(change.clone().into())).await;
+            reports.push(report.with_context(|| format!("ring {:?}", ring.name()))?);
+        }
+        Ok(())
+    };
+    let outcome = apply_all.await;
+    if !reports.is_empty() {
+        session.print(&json!({"rings": reports}), || {
+            reports.iter().map(Report::describe).collect::<Vec<_>>().join("\n")
+        })?;
+    }
+    outcome
+}

@@ -1,0 +1,140 @@
+//! Every change from the command line is previewed, and then made only if the preview still holds.
+
+use std::time::Duration;
+
+use clap::Args;
+use serde::Serialize;
+
+use super::failure::refusal;
+use super::output::{percent, printable, table};
+use crate::client::{Change, Condition, Error, RingClient, Tagged, WriteOptions};
+use crate::wire::{Code, Diff};
+
+const ATTEMPTS: u64 = 25;
+const TRANSFERS_SHOWN: usize = 10;
+
+#[derive(Args, Clone, Copy)]
+pub struct Caution {
+    /// Show what would move, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Go ahead with a change that looks like a mistake
+    #[arg(long)]
+    force: bool,
+    #[arg(skip)]
+    pub remap: bool,
+}
+
+/// A change, with what it takes for granted about the ring.
+pub struct Plan {
+    pub change: Change,
+    pub based_on: Condition,
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    ring: String,
+    dry_run: bool,
+    created: bool,
+    /// The ring's after the write, if there was one.
+    version: Option<u64>,
+    #[serde(flatten)]
+    diff: Diff,
+}
+
+impl From<Change> for Plan {
+    fn from(change: Change) -> Plan {
+        Plan { change, based_on: Condition::None }
+    }
+}
+
+impl Caution {
+    /// Makes a change. `plan` is asked again whenever someone else changes the ring first.
+    pub async fn make(self, ring: &RingClient, plan: impl AsyncFn() -> Result<Plan, Error>) -> Result<Report, Error> {
+        for attempt in 1..=ATTEMPTS {
+            match self.attempt(ring, plan().await?).await {
+                Err(error) if error.code() == Some(Code::PreconditionFailed) => {
+                    tokio::time::sleep(Duration::from_millis(fastrand::u64(..20 * attempt))).await
+                }
+                outcome => return outcome,
+            }
+        }
+        let cause = "the ring kept changing between the preview and the write; nothing was changed, so try again";
+        Err(refusal(Code::PreconditionFailed, cause))
+    }
+
+    /// Previews a change, and refuses it as the server would refuse the write.
+    pub async fn check(self, ring: &RingClient, plan: &Plan) -> Result<Tagged<Diff>, Error> {
+        let read_at = if let Condition::At(etag) = &plan.based_on { Some(etag) } else { None };
+        let preview = ring.preview(&plan.change, read_at).await?;
+        let Diff { remap, summary, moved, doubts, .. } = &preview.value;
+        match plan.change {
+            _ if matches!(plan.based_on, Condition::Absent) && preview.etag.is_some() => {
+                Err(refusal(Code::PreconditionFailed, "the ring was created meanwhile"))
+            }
+            _ if self.dry_run => Ok(preview),
+            Change::Ring(_) if *remap && !self.remap => {
+                let cause =
+                    format!("this changes a placement setting ({summary}) and moves {} of the keys", percent(*moved));
+                Err(refusal(Code::RemapRequired, cause))
+            }
+            _ if !doubts.is_empty() && !self.force => {
+                Err(refusal(Code::ConfirmationRequired, crate::rules::Error::Doubtful(doubts.clone()).to_string()))
+            }
+            _ => Ok(preview),
+        }
+    }
+
+    async fn attempt(self, ring: &RingClient, plan: Plan) -> Result<Report, Error> {
+        let preview = self.check(ring, &plan).await?;
+        let options = WriteOptions { remap: self.remap, force: self.force, ..WriteOptions::as_previewed(&preview) };
+        let version = if self.dry_run { None } else { Some(ring.apply(&plan.change, &options).await?) };
+        let (dry_run, created) = (self.dry_run, preview.etag.is_none());
+        Ok(Report { ring: ring.name().to_owned(), dry_run, created, version, diff: preview.value })
+    }
+}
+
+impl Report {
+    pub fn describe(&self) -> String {
+        let Report { ring, diff, .. } = self;
+        let state = self.version.map_or_else(|| "dry run".to_owned(), |version| format!("version {version}"));
+        let mut lines = vec![printable(&format!("{ring}: {} ({state})", diff.summary)).into_owned()];
+        if diff.changed && !self.created {
+            lines.extend(self.movement());
+        }
+        let note = |kind: &str, text: &String| format!("{kind}: {}", printable(text));
+        lines.extend(diff.zone_skew.iter().filter(|_| diff.changed).map(|skew| note("Note", skew)));
+        if self.dry_run {
+            lines.extend(diff.doubts.iter().map(|doubt| note("Needs --force", doubt)));
+            lines.extend(
+                diff.remap
+                    .then(|| "This changes a placement setting, which `apply` does only with --remap.".to_owned()),
+            );
+        }
+        lines.join("\n")
+    }
+
+    fn movement(&self) -> Vec<String> {
+        let Diff { moved, holders_moved, copies, transfers, sampled, .. } = &self.diff;
+        let (about, verb) =
+            (if *sampled { "About " } else { "" }, if self.dry_run { "would change" } else { "changed" });
+        let mut lines = vec![match copies {
+            1 => format!("{about}{} of the keys {verb} owner.", percent(*moved)),
+            _ => format!(
+                "{about}{} of the keys {verb} holders, and {} their owner.",
+                percent(*holders_moved),
+                percent(*moved)
+            ),
+        }];
+        if !transfers.is_empty() {
+            let node = |id: &Option<String>| id.clone().unwrap_or_else(|| "(none)".to_owned());
+            let largest = transfers.iter().take(TRANSFERS_SHOWN);
+            let rows = largest.map(|transfer| [node(&transfer.from), node(&transfer.to), percent(transfer.share)]);
+            lines.push(table(["FROM", "TO", "SHARE"], rows));
+        }
+        if let Some(more @ 1..) = transfers.len().checked_sub(TRANSFERS_SHOWN) {
+            lines.push(format!("and {more} smaller transfers, which --json lists"));
+        }
+        lines
+    }
+}

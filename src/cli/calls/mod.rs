@@ -1,0 +1,19 @@
+//! The commands that call a server. They use [`crate::client`], as any program can.
+
+pub mod apply;
+mod change;
+pub mod failure;
+pub mod followers;
+mod key_format;
+mod keys;
+pub mod lookup;
+pub mod nodes;
+mod output;
+mod ring_file;
+pub mod rings;
+mod session;
+mod settings;
+pub mod watch;
+
+pub use output::printable;
+pub use session::{ClientOptions, Session};

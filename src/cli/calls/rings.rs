@@ -1,0 +1,199 @@
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::ensure;
+use clap::builder::PossibleValuesParser;
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use super::Session;
+use super::change::{Caution, Plan};
+use super::failure::{BadUsage, refusal};
+use super::output::{percent, printable, table};
+use super::settings::SettingFlags;
+use crate::client::{Change, Condition, Error, RingClient};
+use crate::ring::Algorithm;
+use crate::wire::{Balance, Code, Node, NodeShare, Ring, RingInput, RingList};
+
+#[derive(Subcommand)]
+pub enum RingCommand {
+    /// Create a ring
+    Create {
+        ring: String,
+        #[command(flatten)]
+        definition: Definition,
+        #[command(flatten)]
+        caution: Caution,
+    },
+    /// List the rings
+    List {
+        /// Also list the deleted rings that a rollback can still bring back
+        #[arg(long)]
+        deleted: bool,
+    },
+    /// Show a ring's settings and nodes, with each node's share of the keys
+    Show {
+        ring: String,
+        /// Show this past version
+        #[arg(long)]
+        version: Option<u64>,
+    },
+    /// Delete a ring. A rollback brings it back while the server keeps it, which is a day by default
+    Delete {
+        ring: String,
+        /// Do not ask first. Without a terminal, it is required
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// List a ring's versions, newest first
+    History {
+        ring: String,
+        /// How many to list
+        #[arg(long, default_value_t = 100)]
+        limit: u64,
+    },
+    /// Return a ring to an earlier version's definition, or bring back a deleted one
+    Rollback {
+        ring: String,
+        version: u64,
+        #[command(flatten)]
+        caution: Caution,
+    },
+}
+
+#[derive(Args)]
+pub struct Definition {
+    /// The ids of its nodes
+    #[arg(value_name = "NODE")]
+    nodes: Vec<String>,
+    /// How keys are placed [default: ketama]
+    #[arg(long, ignore_case = true, value_parser = PossibleValuesParser::new(Algorithm::names()))]
+    algorithm: Option<String>,
+    /// How many nodes hold a key [default: 1]
+    #[arg(long, value_name = "N")]
+    copies: Option<u32>,
+    #[command(flatten)]
+    settings: SettingFlags,
+    /// Two characters, such as {}, that enclose the part of a key to hash
+    #[arg(long, value_name = "TAG")]
+    hash_tag: Option<String>,
+}
+
+pub async fn run(session: &Session, command: &RingCommand) -> anyhow::Result<()> {
+    let client = &session.client;
+    match command {
+        RingCommand::Create { ring, definition, caution } => {
+            let ring = client.ring(ring);
+            let report = caution.make(&ring, async || definition.plan(&ring).await).await?;
+            session.print(&report, || report.describe())
+        }
+        RingCommand::List { deleted } => {
+            let list = client.rings(*deleted).await?;
+            session.print(&list, || describe_list(&list))
+        }
+        RingCommand::Show { ring, version } => {
+            let ring = client.ring(ring);
+            let shown = ring.read(*version).await?.value;
+            let balance = if session.json { None } else { Some(ring.balance(Some(shown.version)).await?) };
+            session.print(&shown, || balance.map(|balance| describe_ring(&shown, &balance)).unwrap_or_default())
+        }
+        RingCommand::Delete { ring, yes } => delete(session, &client.ring(ring), *yes).await,
+        RingCommand::History { ring, limit } => {
+            let history = client.ring(ring).history(*limit, None).await?;
+            let rows = history
+                .versions
+                .iter()
+                .cloned()
+                .map(|entry| [entry.version.to_string(), entry.at, entry.by, entry.summary]);
+            session.print(&history, || table(["VERSION", "AT", "BY", "SUMMARY"], rows))
+        }
+        RingCommand::Rollback { ring, version, caution } => {
+            let report = caution.make(&client.ring(ring), async || Ok(Change::Rollback(*version).into())).await?;
+            session.print(&report, || report.describe())
+        }
+    }
+}
+
+impl Definition {
+    async fn plan(&self, ring: &RingClient) -> Result<Plan, Error> {
+        match ring.read(None).await {
+            Err(error) if error.code() == Some(Code::RingNotFound) => {}
+            Err(error) => return Err(error),
+            Ok(_) => {
+                let name = ring.name();
+                let cause = format!("ring {name:?} exists already; change it with `ringway node` or `ringway apply`");
+                return Err(refusal(Code::PreconditionFailed, cause));
+            }
+        }
+        let input = RingInput {
+            algorithm: self.algorithm.clone(),
+            settings: self.settings.0.clone(),
+            hash_tag: self.hash_tag.clone(),
+            copies: self.copies,
+            nodes: Some(self.nodes.iter().map(|id| id.as_str().into()).collect()),
+            ..RingInput::default()
+        };
+        Ok(Plan { change: Change::Ring(input), based_on: Condition::Absent })
+    }
+}
+
+fn describe_list(RingList { rings, deleted }: &RingList) -> String {
+    let live = rings
+        .iter()
+        .cloned()
+        .map(|ring| [ring.name, ring.algorithm, ring.version.to_string(), ring.node_count.to_string(), String::new()]);
+    let deleted = deleted.iter().flatten().cloned();
+    let rows: Vec<_> = live
+        .chain(deleted.map(|ring| [ring.name, String::new(), ring.version.to_string(), String::new(), ring.at]))
+        .collect();
+    match rows.is_empty() {
+        true => "No rings. Create one with `ringway ring create`.".to_owned(),
+        false => table(["NAME", "ALGORITHM", "VERSION", "NODES", "DELETED"], rows),
+    }
+}
+
+fn describe_ring(ring: &Ring, balance: &Balance) -> String {
+    let mut settings = vec![format!("version {}", ring.version), format!("algorithm {}", ring.algorithm)];
+    settings.extend(ring.settings.0.iter().map(|(name, value)| format!("{name} {value}")));
+    settings.extend(ring.hash_tag.iter().map(|tag| format!("hash_tag {tag}")));
+    let headline = format!("{}: {}, copies {}", ring.name, settings.join(", "), ring.copies);
+    let row = |(node, share): (&Node, &NodeShare)| {
+        [
+            node.id.clone(),
+            if node.address == node.id { String::new() } else { node.address.clone() },
+            node.state.to_string(),
+            node.weight.to_string(),
+            if ring.copies > 1 { percent(share.holds) } else { String::new() },
+            percent(share.share),
+            percent(share.ideal),
+            node.zone.clone().unwrap_or_default(),
+            node.ttl_seconds.map(|seconds| seconds.to_string()).unwrap_or_default(),
+            node.meta.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" "),
+        ]
+    };
+    let headings = ["ID", "ADDRESS", "STATE", "WEIGHT", "HOLDS", "SHARE", "IDEAL", "ZONE", "TTL", "META"];
+    let nodes = match ring.nodes.len() {
+        0 => "No nodes. Add one with `ringway node add`.".to_owned(),
+        _ => table(headings, ring.nodes.iter().zip(&balance.nodes).map(row)),
+    };
+    let skew = balance.zone_skew.as_ref().map(|skew| format!("\nNote: {}", printable(skew))).unwrap_or_default();
+    format!("{}\n{nodes}{skew}", printable(&headline))
+}
+
+async fn delete(session: &Session, ring: &RingClient, yes: bool) -> anyhow::Result<()> {
+    let name = ring.name();
+    if !yes {
+        ensure!(
+            io::stdin().is_terminal(),
+            BadUsage("nothing was deleted: there is no terminal to ask on, so pass --yes")
+        );
+        let nodes = ring.read(None).await?.value.nodes.len();
+        write!(io::stderr(), "Delete ring {name:?}, with its {nodes} nodes? Its lookups will fail. [y/N] ")?;
+        let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+        ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was deleted");
+    }
+    let version = ring.delete(&Condition::None).await?;
+    session.print(&json!({"ring": name, "deleted": true, "version": version}), || {
+        let undo = |last| format!("; `ringway ring rollback {name} {last}` brings it back while the server keeps it");
+        format!("{name}: deleted{}", version.map(undo).unwrap_or_default())
+    })
+}

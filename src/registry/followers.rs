@@ -1,0 +1,140 @@
+//! The record of who holds which version, this replica included.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout};
+
+use super::batcher::Batcher;
+use super::{Author, Error, Result, Shared};
+use crate::catalog::{self, Holdings};
+use crate::store::{FollowerCount, Holder, Report};
+
+/// Under SQLite a batch holds up every other write, so it is kept short.
+const MOST_REPORTS: usize = 500;
+/// On average. It bounds the rows that followers of very many rings can make.
+const RINGS_PER_FOLLOWER: usize = 50;
+const REPLICA: &str = "replica";
+
+pub struct Followers {
+    shared: Arc<Shared>,
+    own_id: String,
+    /// Its outcome is the id and number of each report that was accepted.
+    batcher: Batcher<Report, HashSet<(String, u32)>>,
+    /// At least how many followers and holdings the store has, but for what other replicas have
+    /// added since the last count.
+    totals: Mutex<(usize, usize)>,
+    counts: tokio::sync::Mutex<Option<(Instant, Arc<[FollowerCount]>)>>,
+}
+
+impl Followers {
+    pub(super) fn new(shared: Arc<Shared>) -> Followers {
+        let (own_id, batcher) = (catalog::new_follower_id(), Batcher::new(MOST_REPORTS));
+        Followers { shared, own_id, batcher, totals: Mutex::default(), counts: tokio::sync::Mutex::default() }
+    }
+
+    /// Returns false if a complete report is needed, or the id is another token's.
+    pub async fn report(
+        &self,
+        id: &str,
+        kind: &'static str,
+        by: &Author,
+        lease: Duration,
+        holdings: Holdings,
+    ) -> Result<bool> {
+        let Holdings { number, since, rings } = holdings;
+        if kind != REPLICA {
+            self.admit(id, since.is_none(), rings.len()).await?;
+        }
+        let report = Report { id: id.to_owned(), kind, reporter: by.name.to_string(), lease, number, since, rings };
+        Ok(self.batcher.submit(report).await?.contains(&(id.to_owned(), number)))
+    }
+
+    /// The followers of a ring whose leases still run.
+    pub async fn of(&self, ring: &str) -> Result<Vec<Holder>> {
+        Ok(self.shared.store.holders(ring).await?)
+    }
+
+    /// Forgets a follower of `ring`, in that and each other ring that `may_touch`. Returns false if there is none.
+    pub async fn forget(&self, ring: &str, id: &str, by: &Author, may_touch: impl Fn(&str) -> bool) -> Result<bool> {
+        let mut rings = self.shared.store.rings_held_by(id).await?;
+        if !rings.iter().any(|held| held == ring) {
+            return Ok(false);
+        }
+        rings.retain(|ring| may_touch(ring));
+        self.shared.store.forget_holdings(id, &rings).await?;
+        tracing::info!(ring, follower = id, by = &*by.name, "follower forgotten");
+        Ok(true)
+    }
+
+    /// Removes a follower that is stopping.
+    pub async fn remove(&self, id: &str, by: &Author) -> Result<()> {
+        Ok(self.shared.store.remove_follower(id, &by.name).await?)
+    }
+
+    /// The followers of all rings, counted at most a second ago. A scrape must not wait for a store
+    /// that is away, so there are then none.
+    pub async fn counts(&self) -> Arc<[FollowerCount]> {
+        let count = async {
+            let mut cached = self.counts.lock().await;
+            if cached.as_ref().is_none_or(|(at, _)| at.elapsed() > Duration::from_secs(1)) {
+                *cached = Some((Instant::now(), self.shared.store.follower_counts().await.ok()?.into()));
+            }
+            cached.as_ref().map(|(_, counts)| counts.clone())
+        };
+        if self.shared.catalog.staleness(Instant::now()) > Duration::from_secs(2) {
+            return Arc::default();
+        }
+        timeout(Duration::from_millis(500), count).await.ok().flatten().unwrap_or_default()
+    }
+
+    /// Commits reports, and makes this replica's own, for ever.
+    pub(super) async fn run(&self) {
+        let (lease, service) = (self.shared.config.lease, Author::service());
+        let report_own = |holdings| async { self.report(&self.own_id, REPLICA, &service, lease, holdings).await.ok() };
+        tokio::join!(
+            self.batcher.run(|batch| self.commit(batch)),
+            self.shared.catalog.keep_reporting(lease, report_own)
+        );
+    }
+
+    /// Takes this replica off the lists, if the store answers soon.
+    pub(super) async fn leave(&self) {
+        _ = timeout(Duration::from_secs(1), self.remove(&self.own_id, &Author::service())).await;
+    }
+
+    pub(super) async fn recount(&self) -> Result<()> {
+        let (followers, holdings) = self.shared.store.follower_totals().await?;
+        *self.totals.lock() = (followers as usize, holdings as usize);
+        Ok(())
+    }
+
+    /// Counting takes a while, so each report is taken to be all new until that would pass a limit.
+    async fn admit(&self, id: &str, is_complete: bool, rings: usize) -> Result<()> {
+        let most = self.shared.config.max_followers;
+        let try_adding = |followers: usize, holdings: usize| {
+            let mut totals = self.totals.lock();
+            let sum = (totals.0 + followers, totals.1 + holdings);
+            let fits = (followers == 0 || sum.0 <= most) && (holdings == 0 || sum.1 <= most * RINGS_PER_FOLLOWER);
+            fits.then(|| *totals = sum).is_some()
+        };
+        if try_adding(is_complete.into(), rings) {
+            return Ok(());
+        }
+        self.recount().await?;
+        // One that is listed already may go on reporting what it holds.
+        let held = self.shared.store.rings_held_by(id).await?.len();
+        let (new_followers, new_rings) =
+            if is_complete { (usize::from(held == 0), rings.saturating_sub(held)) } else { (0, rings) };
+        try_adding(new_followers, new_rings).then_some(()).ok_or(Error::TooManyFollowers(most))
+    }
+
+    async fn commit(&self, batch: Vec<Report>) -> Result<HashSet<(String, u32)>> {
+        // Of two from one follower, the later counts.
+        let latest: HashMap<&str, &Report> = batch.iter().map(|report| (report.id.as_str(), report)).collect();
+        let accepted = self.shared.store.report(&Vec::from_iter(latest.values().copied())).await?;
+        Ok(accepted.into_iter().filter_map(|id| latest.get(id.as_str()).map(|report| (id, report.number))).collect())
+    }
+}
