@@ -1,4 +1,7 @@
-"""What the benchmarks share: servers on loopback, a client, wrk and PostgreSQL. Linux only."""
+"""What the benchmarks share: servers on loopback, a client, wrk and PostgreSQL. Linux only.
+
+RINGWAY_BIN is the path of the binary to measure, and ROUNDS the number of turns that each contender takes.
+"""
 
 import contextlib
 import http.client
@@ -23,7 +26,11 @@ BINARY = os.environ.get("RINGWAY_BIN", str(HERE.parent / "target/release/ringway
 TOKEN = os.environ.get("RINGWAY_ADMIN_TOKEN")
 HEADERS = {"Authorization": f"Bearer {TOKEN}"} if TOKEN else {}
 SERVER_CORE, CLIENT_CORE = map(str, sorted(os.sched_getaffinity(0))[:2])
+PINNED = ["taskset", "-c", SERVER_CORE]
+ROUNDS = int(os.environ.get("ROUNDS", 15))
 
+if TOKEN:
+    os.environ.update(RINGWAY_TOKEN=TOKEN, RINGWAY_FOLLOW_TOKEN=TOKEN)
 resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 
 
@@ -55,25 +62,50 @@ def median_milliseconds(work: Callable[[], object], rounds: int = 15) -> float:
     return statistics.median(milliseconds(work) for _ in range(rounds))
 
 
+def keys(count: int) -> list[str]:
+    """The same keys as load.lua sends."""
+    return [f"user:{serial * 7919 + 1000003}:profile" for serial in range(1, count + 1)]
+
+
+def pin_client(stack: contextlib.ExitStack) -> None:
+    """Keeps this process, and those that it starts from now on, off the core of the pinned servers."""
+    stack.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+    os.sched_setaffinity(0, {int(CLIENT_CORE)})
+
+
+def print_ratios(results: Sequence[dict[str, float]], unit: str, ours: str = "ringway") -> None:
+    """Each result has one round's cost for every contender."""
+    for name in results[0]:
+        ratios = [result[name] / result[ours] for result in results]
+        cost = statistics.median(result[name] for result in results)
+        spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+        print(f"{name:18} {cost:9.1f} {unit}   {ours} is {statistics.median(ratios):5.2f}x as fast ({spread})")
+
+
 def encode(body: object) -> bytes:
     return body if isinstance(body, bytes) else b"" if body is None else json.dumps(body).encode()
+
+
+def full_path(path: str) -> str:
+    """A path that does not start with / is under /v1/rings/."""
+    return path if path[0] == "/" else f"/v1/rings/{path}"
 
 
 def request_bytes(method: str, path: str, body: object = None) -> bytes:
     content = encode(body)
     headers = {"Host": "localhost", "Content-Length": len(content), **HEADERS}
     head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-    return f"{method} /v1/rings/{path} HTTP/1.1\r\n{head}\r\n".encode() + content
+    return f"{method} {full_path(path)} HTTP/1.1\r\n{head}\r\n".encode() + content
 
 
 class Client:
-    """One connection. A path that does not start with / is under /v1/rings/."""
+    """One connection."""
 
     def __init__(self, port: int) -> None:
         self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
 
     def try_send(self, method: str, path: str, body: object = None) -> tuple[int, bytes]:
-        self.connection.request(method, path if path[0] == "/" else f"/v1/rings/{path}", encode(body), HEADERS)
+        self.connection.request(method, full_path(path), encode(body), HEADERS)
         reply = self.connection.getresponse()
         return reply.status, reply.read()
 
@@ -109,8 +141,8 @@ class Server:
         return Client(self.port)
 
     def cpu_ns(self) -> float:
-        user, system = Path(f"/proc/{self.process.pid}/stat").read_text().rsplit(")", 1)[1].split()[11:13]
-        return (int(user) + int(system)) * 1e9 / os.sysconf("SC_CLK_TCK")
+        # The clock of clock_getcpuclockid(3), which Python lacks. /proc counts only in steps of 10 ms.
+        return time.clock_gettime_ns(~self.process.pid << 3 | 2)
 
     def mib(self, field: str = "VmRSS") -> float:
         return number(rf"{field}:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text()) / 1024
@@ -125,6 +157,13 @@ class Server:
         return report
 
 
+def connect(stack: contextlib.ExitStack, server: Server, count: int, request: bytes = b"") -> list[socket.socket]:
+    connections = [stack.enter_context(socket.create_connection(("127.0.0.1", server.port))) for _ in range(count)]
+    for connection in connections:
+        connection.sendall(request)
+    return connections
+
+
 def number(pattern: str, text: str) -> float:
     return float(re.findall(pattern, text)[0])
 
@@ -133,10 +172,12 @@ def scratch(stack: contextlib.ExitStack) -> Path:
     return Path(stack.enter_context(tempfile.TemporaryDirectory()))
 
 
-def ringway(stack: contextlib.ExitStack, store: Sequence[object] = (), prefix: Sequence[object] = ()) -> Server:
+def ringway(
+    stack: contextlib.ExitStack, store: Sequence[object] = (), prefix: Sequence[object] = (), unix: Path | None = None
+) -> Server:
     """A ready server with default settings, on an empty SQLite store unless given other flags."""
-    flags = store or ["--data-dir", scratch(stack)]
-    server = Server(stack, lambda port: [*prefix, BINARY, "serve", "--listen", f"127.0.0.1:{port}", *flags])
+    flags, also = store or ["--data-dir", scratch(stack)], f",unix:{unix}" if unix else ""
+    server = Server(stack, lambda port: [*prefix, BINARY, "serve", "--listen", f"127.0.0.1:{port}{also}", *flags])
     while server.client().try_send("GET", "/readyz")[0] != 200:
         time.sleep(0.005)
     return server

@@ -15,8 +15,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from harness import Server, encode, main, meanwhile, nodes, request_bytes, ringway
-from scenarios import connect, latencies
+from harness import Server, connect, encode, main, meanwhile, nodes, request_bytes, ringway
+from scenarios import latencies
 
 CAP = 1 << 30
 

@@ -17,6 +17,7 @@ from functools import partial
 from harness import (
     BINARY,
     Server,
+    connect,
     encode,
     main,
     meanwhile,
@@ -29,13 +30,6 @@ from harness import (
     ringway,
     scratch,
 )
-
-
-def connect(stack: ExitStack, server: Server, count: int, request: bytes = b"") -> list[socket.socket]:
-    connections = [stack.enter_context(socket.create_connection(("127.0.0.1", server.port))) for _ in range(count)]
-    for connection in connections:
-        connection.sendall(request)
-    return connections
 
 
 def latencies(server: Server, seconds: int = 4) -> str:
