@@ -100,6 +100,27 @@ fn nodes_that_leave_and_return_in_turn_get_their_own_slots_back() {
 }
 
 #[test]
+fn a_rolling_restart_with_overlapping_absences_leaves_few_slots_astray() {
+    for (count, away, most) in [(5, 2, 0.0), (20, 2, 0.0), (20, 5, 0.001), (100, 2, 0.03), (100, 25, 0.04)] {
+        let first = create(using("balanced"), equal_nodes(count));
+        let mut ring = changed(&first, &listing(equal_nodes(count)));
+        for step in 0..count + away - 1 {
+            if step < count {
+                ring = changed(&ring, &Change::RemoveNode(format!("cache-{step}")));
+            }
+            if let Some(back) = (step + 1).checked_sub(away) {
+                ring = changed(
+                    &ring,
+                    &Change::PutNode { node: NodeSpec::bare(format!("cache-{back}")), create_only: true },
+                );
+            }
+        }
+        let astray = first.diff(&ring).moved;
+        assert!(astray <= most, "{count} nodes, {away} away: {astray}");
+    }
+}
+
+#[test]
 fn changes_undone_in_reverse_lead_back_to_each_earlier_table() {
     let step = (0..12usize, prop_oneof![Just(None), (1..4u8).prop_map(Some)]);
     check(100, prop::collection::vec(step, 1..4), |steps| {

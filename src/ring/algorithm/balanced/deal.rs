@@ -1,6 +1,6 @@
 //! From one table to the next, moving the fewest slots.
 
-use super::memory::closest_table;
+use super::memory::table_to_return_to;
 use super::shares::Shares;
 use crate::ring::{Definition, NOBODY, NodeIndex};
 
@@ -13,12 +13,11 @@ struct Deal {
 }
 
 /// The table for `next`. That of `previous` has as many slots, or none.
-pub fn deal(slots: usize, previous: &Definition, next: &Definition) -> Vec<NodeIndex> {
+pub fn deal(slots: usize, previous: &Definition, next: &Definition, shares: &Shares) -> Vec<NodeIndex> {
     let renumbered = previous.indexes_in(next);
     let renumber = |&owner: &NodeIndex| renumbered.get(usize::from(owner)).copied().unwrap_or(NOBODY);
     let mut table: Vec<NodeIndex> = previous.table.owners.iter().map(renumber).collect();
     table.resize(slots, NOBODY);
-    let shares = Shares::of(&next.nodes, slots);
     let held = shares.count(&table);
     if shares.are_met_by(&held) {
         return table;
@@ -27,7 +26,7 @@ pub fn deal(slots: usize, previous: &Definition, next: &Definition) -> Vec<NodeI
     // Going by id keeps the table independent of the order of the nodes.
     let mut by_id: Vec<usize> = (0..next.nodes.len()).collect();
     by_id.sort_unstable_by_key(|&node| &next.nodes[node].id);
-    let earlier = closest_table(&previous.table.changes, &table, next, &shares);
+    let earlier = table_to_return_to(&previous.table.changes, &table, next, shares);
     // A return to an earlier table takes its rounding too, or a slot or two would stay astray.
     let earlier_quotas = earlier.as_ref().map(|earlier| shares.count(earlier)).filter(|held| shares.are_met_by(held));
     let quotas = earlier_quotas.unwrap_or_else(|| shares.rounded(&held, &by_id));

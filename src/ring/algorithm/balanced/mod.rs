@@ -50,7 +50,8 @@ impl Dealer for Balanced {
     fn deal(&self, previous: &Definition, next: &Definition) -> SlotTable {
         let nothing = Definition::default();
         let previous = if previous.table.owners.len() == self.slot_count() { previous } else { &nothing };
-        let owners = deal::deal(self.slot_count(), previous, next);
-        SlotTable { changes: memory::changes_until(previous, next, &owners), owners: owners.into() }
+        let shares = shares::Shares::of(&next.nodes, self.slot_count());
+        let owners = deal::deal(self.slot_count(), previous, next, &shares);
+        SlotTable { changes: memory::changes_until(previous, next, &owners, &shares), owners: owners.into() }
     }
 }

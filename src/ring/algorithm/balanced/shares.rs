@@ -41,10 +41,9 @@ impl Shares {
         self.parts.iter().zip(held).all(is_rounded) && held.iter().sum::<usize>() == self.slots
     }
 
-    /// How far these holdings are from the shares: the nodes that lack all their slots, then the slots lacking.
-    pub fn shortfall(&self, held: &[usize]) -> (usize, usize) {
-        let lacking = || self.parts.iter().zip(held).filter(|&(&(whole, _), &held)| held < whole);
-        (lacking().filter(|&(_, &held)| held == 0).count(), lacking().map(|((whole, _), held)| whole - held).sum())
+    /// How many nodes have a share, but no slot in these holdings.
+    pub fn left_out_by(&self, held: &[usize]) -> usize {
+        self.parts.iter().zip(held).filter(|&(&(whole, _), &held)| whole > 0 && held == 0).count()
     }
 
     /// The shares rounded down or up so that they add up, in the way that moves the fewest slots.
