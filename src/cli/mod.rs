@@ -83,15 +83,14 @@ fn without_passwords(error: clap::Error) -> clap::Error {
 
 impl Cli {
     fn run(&self) -> anyhow::Result<()> {
-        let session = || self.client.session();
         match &self.command {
             Command::Serve(options) => serve::run(options, &self.client),
-            Command::Ring(command) => block_on(rings::run(&session()?, command)),
-            Command::Node(command) => block_on(nodes::run(&session()?, command)),
-            Command::Apply(options) => block_on(apply::run(&session()?, options)),
-            Command::Lookup(options) => block_on(lookup::run(&session()?, options)),
-            Command::Watch { ring } => block_on(watch::run(&session()?, ring)),
-            Command::Followers(options) => block_on(followers::run(&session()?, options)),
+            Command::Ring(command) => self.client.call(async |session| rings::run(session, command).await),
+            Command::Node(command) => self.client.call(async |session| nodes::run(session, command).await),
+            Command::Apply(options) => self.client.call(async |session| apply::run(session, options).await),
+            Command::Lookup(options) => self.client.call(async |session| lookup::run(session, options).await),
+            Command::Watch { ring } => self.client.call(async |session| watch::run(session, ring).await),
+            Command::Followers(options) => self.client.call(async |session| followers::run(session, options).await),
             Command::Backup(options) => block_on(backup::backup(options)),
             Command::Restore(options) => block_on(backup::restore(options)),
             Command::Health(options) => block_on(health::check(options)),

@@ -28,7 +28,7 @@ mod ring;
 mod server;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use reqwest::header::ETAG;
@@ -39,7 +39,7 @@ pub use error::Error;
 pub use follower::{Answer, Follower, FollowerBuilder, LiveRing, LookupError};
 pub use ring::{BatchOptions, Change, Condition, Etag, RingClient, Tagged, WriteOptions};
 
-use crate::wire::{AlgorithmList, Code, RingList};
+use crate::wire::{AlgorithmList, Code, RingList, STALENESS};
 use server::Server;
 
 /// The result of a call.
@@ -48,11 +48,13 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// How often a request is sent to a server that says that it is overloaded.
 const BUSY_ATTEMPTS: usize = 4;
 
-/// Calls any of several replicas, keeping to the last that answered. Clones share their connections.
+/// Calls any of several replicas, keeping to the last that answered unless it was stale. Clones share their connections.
 #[derive(Clone)]
 pub struct Client {
     servers: Arc<[Server]>,
     preferred: Arc<AtomicUsize>,
+    /// In seconds; 0 for none.
+    greatest_staleness: Arc<AtomicU64>,
 }
 
 /// The settings of a [`Client`].
@@ -87,6 +89,7 @@ impl Builder {
         Ok(Client {
             servers: urls.map(|url| Server::new(url.trim(), &self)).collect::<Result<_>>()?,
             preferred: Arc::default(),
+            greatest_staleness: Arc::default(),
         })
     }
 }
@@ -100,6 +103,11 @@ impl Client {
     /// The servers' URLs.
     pub fn urls(&self) -> impl Iterator<Item = &str> {
         self.servers.iter().map(|server| server.name.as_str())
+    }
+
+    /// The age of the stalest answer since this was last called, if any said that it was stale.
+    pub fn take_staleness(&self) -> Option<Duration> {
+        Some(Duration::from_secs(self.greatest_staleness.swap(0, Relaxed))).filter(|age| !age.is_zero())
     }
 
     /// The calls about one ring, which need not exist.
@@ -147,7 +155,9 @@ impl Client {
             let server = &self.servers[number];
             let error = match server.send(complete(server.request(method.clone(), path)?)).await {
                 Ok(response) => {
-                    self.preferred.store(number, Relaxed);
+                    let staleness = staleness_of(&response).map_or(0, |age| age.as_secs());
+                    self.greatest_staleness.fetch_max(staleness, Relaxed);
+                    self.preferred.store((number + usize::from(staleness > 0)) % count, Relaxed);
                     return Ok((server, response));
                 }
                 Err(error) => error,
@@ -172,6 +182,10 @@ impl Client {
             }
         }
     }
+}
+
+fn staleness_of(response: &Response) -> Option<Duration> {
+    response.headers().get(STALENESS)?.to_str().ok()?.parse().ok().map(Duration::from_secs)
 }
 
 fn etag_of(response: &Response) -> Option<Etag> {

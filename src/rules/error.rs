@@ -12,7 +12,7 @@ pub enum Error {
     /// Holds the names of the settings.
     #[error("changing {} moves nearly every key", .0.join(" and "))]
     RemapRequired(Vec<&'static str>),
-    #[error("{}", .0.join(". Also, "))]
+    #[error("{}", in_one_line(.0))]
     Doubtful(Vec<String>),
     #[error("the ring has no node {}", Quoted(.0))]
     NodeNotFound(String),
@@ -20,4 +20,15 @@ pub enum Error {
     NodeExists(String),
     #[error("{0}")]
     OutOfScope(String),
+}
+
+/// Doubts that have the same fix are told once.
+fn in_one_line(doubts: &[String]) -> String {
+    let mut by_fix = indexmap::IndexMap::<_, Vec<&str>>::new();
+    doubts.iter().for_each(|doubt| by_fix.entry(doubt.rsplit("; ").next()).or_default().push(doubt));
+    let tell = |alike: Vec<&str>| match alike.len() - 1 {
+        0 => alike[0].to_owned(),
+        more => format!("{} (and {more} more like it)", alike[0]),
+    };
+    by_fix.into_values().map(tell).collect::<Vec<_>>().join(". Also, ")
 }

@@ -1,6 +1,7 @@
 //! The API's types, which the server writes and the client reads.
 //!
 //! They are promises to callers, so they stay apart from the core types. Later releases may add fields.
+#![cfg_attr(not(feature = "server"), allow(dead_code, unused_imports, reason = "only the server reads requests"))]
 
 mod changes;
 mod encoding;

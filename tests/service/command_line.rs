@@ -242,3 +242,12 @@ fn lines_that_are_not_keys_stop_a_lookup_until_it_is_told_what_they_are() {
         assert!(notes.starts_with("note: ") && notes.contains(note), "{notes}");
     }
 }
+
+#[test]
+fn a_ring_that_was_read_can_be_applied_as_it_is() {
+    let server = Server::start();
+    run(&server, "ring create r a --algorithm flexihash --hash md5 --copies 2");
+    run(&server, "node add r b --ttl-seconds 60 --forget-seconds 90 --zone z --meta ssd=true --state down");
+    let read = run(&server, "ring show r --json");
+    assert_eq!(run_with(&server, "apply -", read.as_bytes()), (0, "r: no change (version 2)\n".into()));
+}

@@ -104,6 +104,8 @@ fn every_answer_is_that_of_its_version_through_kills_freezes_and_partitions() {
 
             server.signal(Signal::STOP);
             eventually("it says that it is stale", || staleness(&sidecar) >= Some(5));
+            let warning = ringway().args(["lookup", "r", "k", "--url", &sidecar.url]).output().unwrap().stderr;
+            assert!(String::from_utf8(warning).unwrap().contains("cut off"));
             server.signal(Signal::CONT);
             change(&server);
             catches_up(&sidecar, &server, "r");

@@ -8,7 +8,7 @@ use crate::wire::Encoding;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Decode {
-    /// Each line is a key as it stands, whatever it looks like
+    /// Each line of text is a key as it stands, even if it looks like a table or a dump
     None,
     Base64,
     Hex,

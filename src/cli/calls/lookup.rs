@@ -144,9 +144,10 @@ impl Lookups<'_> {
 
     async fn print_batch(&mut self, lines: &[&str]) -> anyhow::Result<()> {
         let decode = self.options.decode.unwrap_or(Decode::None);
+        let unit = if self.options.keys.is_empty() { "line" } else { "key" };
         let keys = lines.iter().zip(self.done + 1..).map(|(line, number)| match decode.key(line) {
             Ok(key) if key.len() > MAX_KEY_BYTES => Err(anyhow!(too_long(number))),
-            key => key.map_err(|expected| anyhow!("line {number} is not {expected}: {}", Quoted(line))),
+            key => key.map_err(|expected| anyhow!("{unit} {number} is not {expected}: {}", Quoted(line))),
         });
         let keys = keys.collect::<anyhow::Result<Vec<_>>>()?;
         let options = BatchOptions { addresses: self.options.address, version: self.version };

@@ -11,8 +11,8 @@ use crate::ring::Quoted;
 
 /// Every other scalar is text, exactly as typed. YAML would make the id `0x10` into 16, the zone
 /// `no` into false and the label `1.10` into 1.1.
-const NUMBER_FIELDS: [&str; 8] =
-    ["points", "arguments", "slots", "copies", "weight", "ttl_seconds", "forget_seconds", "version"];
+const TYPED_FIELDS: [&str; 9] =
+    ["points", "arguments", "slots", "copies", "weight", "ttl_seconds", "forget_seconds", "version", "self_registered"];
 
 /// Each ring's name and definition. A document is one ring, a list of them, or `rings:` with a
 /// list or a map by name.
@@ -46,7 +46,10 @@ pub fn parse(text: &str) -> anyhow::Result<Vec<(String, Value)>> {
     for ((name, ring), number) in entries.into_iter().zip(1..) {
         let name = name.or_else(|| ring["name"].as_str().map(str::to_owned));
         let name = name.with_context(|| {
-            format!("ring {number} has no `name`; give each ring one, or list them by name under `rings:`")
+            let stray = ring.as_object().and_then(|fields| fields.iter().find(|(_, value)| value.is_object()));
+            let stray =
+                stray.map(|(key, _)| format!(", and {} is no field of a ring", Quoted(key))).unwrap_or_default();
+            format!("ring {number} has no `name`{stray}; give each ring one, or list them by name under `rings:`")
         })?;
         if rings.insert(name.clone(), if ring.is_null() { Map::new().into() } else { ring }).is_some() {
             bail!("ring {name:?} is there twice");
@@ -76,7 +79,7 @@ enum Yaml {
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
     Text,
-    Number,
+    Typed,
     Meta,
 }
 
@@ -93,9 +96,9 @@ fn to_json(node: Spanned<Yaml>, source: &str, place: Place) -> anyhow::Result<Va
             bail!("line {line}: {text:?} runs over several lines; check the indentation")
         }
         // Templates often put numbers in quotes.
-        Yaml::Text(text) if place == Place::Number => text.parse().map_or_else(|_| text.into(), Value::Number),
+        Yaml::Text(text) if place == Place::Typed => text.parse().map_or_else(|_| text.into(), Value::Number),
         Yaml::Text(text) => text.into(),
-        Yaml::Typed(value) if place == Place::Number && value.is_number() => value,
+        Yaml::Typed(value) if place == Place::Typed && !value.is_null() => value,
         Yaml::Typed(value) => as_typed.map_or(value, Value::from),
         Yaml::List(items) => {
             items.into_iter().map(|item| to_json(item, source, place)).collect::<anyhow::Result<_>>()?
@@ -113,7 +116,7 @@ fn to_json(node: Spanned<Yaml>, source: &str, place: Place) -> anyhow::Result<Va
                     ("hash_tag", Yaml::Map(_) | Yaml::List(_)) => {
                         bail!("line {line}: put `hash_tag` in quotes, as in \"{{}}\"")
                     }
-                    (name, _) if NUMBER_FIELDS.contains(&name) => Place::Number,
+                    (name, _) if TYPED_FIELDS.contains(&name) => Place::Typed,
                     _ => Place::Text,
                 };
                 Ok((name, to_json(value, source, inner)?))
@@ -210,6 +213,7 @@ mod tests {
         for (text, cause) in [
             ("", "no ring"),
             ("nodes: [a]", "no `name`"),
+            ("sessions:\n  hash: md5", "\"sessions\" is no field"),
             ("- name: a\n- name: a", "twice"),
             ("name: a\nname: b", "duplicate"),
             ("name: r\nnodes:\n  - a\n   - b", "line 3"),

@@ -36,11 +36,20 @@ impl ClientOptions {
         Ok(builder.build()?)
     }
 
-    pub fn session(&self) -> anyhow::Result<Session> {
+    /// Runs a command against the server, and warns if what it showed was stale.
+    pub fn call(&self, command: impl AsyncFnOnce(&Session) -> anyhow::Result<()>) -> anyhow::Result<()> {
         let client = self
             .client_of(&self.url, "RINGWAY_TOKEN")
             .context("cannot use --url or RINGWAY_URL, with RINGWAY_TOKEN")?;
-        Ok(Session { client, json: self.json })
+        let session = Session { client, json: self.json };
+        let outcome = crate::cli::block_on(command(&session));
+        if let Some(seconds) = session.client.take_staleness().map(|age| age.as_secs()) {
+            writeln!(
+                io::stderr(),
+                "warning: the server has been cut off for {seconds} s, so its rings may have changed since"
+            )?;
+        }
+        outcome
     }
 }
 

@@ -51,10 +51,13 @@ fn describe(previous: Option<&Snapshot>, now: &Snapshot) -> String {
             Delta::between(Some(previous.definition()), now.definition()).nodes.into_iter().map(|delta| match delta {
                 NodeDelta::Added(node) => format!("added {}", node.id),
                 NodeDelta::Removed(node) => format!("removed {}", node.id),
-                NodeDelta::Changed { before, after } if before.state() != after.state() => {
-                    format!("{} is {}", after.id, after.state().name())
-                }
-                NodeDelta::Changed { after, .. } => format!("changed {}", after.id),
+                NodeDelta::Changed { after, .. } => match &delta.fields()[..] {
+                    [only] if only.field == "state" => format!("{} is {}", after.id, after.state().name()),
+                    fields => {
+                        let fields: Vec<_> = fields.iter().map(ToString::to_string).collect();
+                        format!("changed {}: {}", after.id, fields.join(", "))
+                    }
+                },
             });
         parts.extend(changes.by_ref().take(CHANGES_SHOWN));
         parts.extend(Some(changes.len()).filter(|&more| more > 0).map(|more| format!("and {more} more")));

@@ -7,8 +7,8 @@ use reqwest::{Method, Response};
 use tokio::time::timeout;
 
 use crate::client::server::Server;
-use crate::client::{Error, Result};
-use crate::wire::{FeedLine, FeedRequest, STALENESS};
+use crate::client::{Error, Result, staleness_of};
+use crate::wire::{FeedLine, FeedRequest};
 
 /// A server sends something at least every 2 s.
 const SILENCE: Duration = Duration::from_secs(4);
@@ -32,7 +32,7 @@ impl<'a> Feed<'a> {
 
     /// How stale the server said it was when the feed opened, if it was.
     pub fn staleness(&self) -> Option<Duration> {
-        self.response.headers().get(STALENESS)?.to_str().ok()?.parse().ok().map(Duration::from_secs)
+        staleness_of(&self.response)
     }
 
     pub async fn next(&mut self) -> Result<FeedLine> {

@@ -108,7 +108,7 @@ impl Watcher {
             let has_turned_stale = staleness.is_some() && !self.knows_of_staleness;
             self.knows_of_staleness = staleness.is_some();
             if has_turned_stale || now >= comment_due {
-                let stale = staleness.map(|age| format!(" stale {}", age.as_secs())).unwrap_or_default();
+                let stale = staleness.map(|age| format!(" stale {}", age.as_secs_f64().ceil())).unwrap_or_default();
                 return Some(format!(":{stale}\n\n").into());
             }
             let may_turn_stale =
