@@ -7,6 +7,8 @@ import (
 	"log"
 	"os"
 	"time"
+
+	"example.com/member/ringway"
 )
 
 const ttl = 6 * time.Second
@@ -16,7 +18,7 @@ func main() {
 	if len(os.Args) < 4 {
 		log.Fatal("usage: member RING NODE KEY...")
 	}
-	ctx, ring, node, keys := context.Background(), NewRing(os.Args[1]), os.Args[2], os.Args[3:]
+	ctx, ring, node, keys := context.Background(), ringway.NewRing(os.Args[1]), os.Args[2], os.Args[3:]
 
 	if err := ring.Register(ctx, node, ttl); err != nil {
 		log.Fatal(err)

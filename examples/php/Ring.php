@@ -57,7 +57,7 @@ final class Connection
     {
         // A negative port only names the stream. With the process id there, a forked child gets its own.
         $stream = @pfsockopen($this->address, -getmypid(), $code, $reason, self::TIMEOUT_SECONDS)
-            ?: throw new \RuntimeException("ringway at $this->address cannot be reached: $reason");
+            ?: throw new \RuntimeException("ringway at $this->address cannot be reached: " . ($reason ?: 'TLS failed'));
         if (stream_set_chunk_size($stream, self::BUSY) === self::BUSY) {
             fclose($stream);
             return $this->claim();

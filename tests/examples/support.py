@@ -22,7 +22,10 @@ PATIENCE_SECONDS = 30
 
 
 def ask(method: str, ring: str, path: str = "", body: object = None, **query: object) -> Any:
-    url = f"{URL}/v1/rings/{quote(ring, safe='')}{path}?{urlencode(query)}"
+    return send(method, f"{URL}/v1/rings/{quote(ring, safe='')}{path}?{urlencode(query)}", body)
+
+
+def send(method: str, url: str, body: object = None) -> Any:
     data = None if body is None else json.dumps(body).encode()
     with urlopen(Request(url, data, {"Authorization": f"Bearer {ADMIN_TOKEN}"}, method=method)) as response:
         return json.loads(response.read() or "null")
@@ -75,11 +78,15 @@ class Program:
         self._process = subprocess.Popen(
             command, cwd=BUILT, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, encoding="utf-8"
         )
+        self.pid = self._process.pid
         self.out, self.errors = Lines(self._process.stdout), Lines(self._process.stderr)
         test.addCleanup(self._stop)
 
-    def answers_to(self, lines: list[str]) -> list[str]:
+    def type(self, lines: list[str]) -> None:
         print(*lines, sep="\n", file=self._process.stdin, flush=True)
+
+    def answers_to(self, lines: list[str]) -> list[str]:
+        self.type(lines)
         return self.out.take(len(lines))
 
     def exit_status(self) -> int:

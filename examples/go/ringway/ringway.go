@@ -1,4 +1,5 @@
-package main
+// Package ringway is a small client for a server or a sidecar.
+package ringway
 
 import (
 	"bytes"
@@ -8,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -26,19 +28,30 @@ func (p *Problem) Error() string {
 	return fmt.Sprintf("%d %s: %s", p.Status, p.Code, p.Detail)
 }
 
-// Ring is a small ringway client, safe for concurrent use.
+// Ring is safe for concurrent use. It keeps its connections open, so make one and share it.
 type Ring struct {
 	url, token string
 	client     http.Client
 }
 
-// NewRing finds the server through RINGWAY_URL and RINGWAY_TOKEN.
+// NewRing finds the server through RINGWAY_URL, which may be unix:PATH, and RINGWAY_TOKEN.
 func NewRing(name string) *Ring {
 	server := cmp.Or(os.Getenv("RINGWAY_URL"), "http://127.0.0.1:7464")
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	// With the default of two, concurrent callers would keep connecting anew.
+	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
+	// The server closes a connection that is idle for 75 s.
+	transport.IdleConnTimeout = time.Minute
+	if socket, ok := strings.CutPrefix(server, "unix:"); ok {
+		server, transport.Proxy = "http://localhost", nil
+		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", socket)
+		}
+	}
 	return &Ring{
 		url:    strings.TrimSuffix(server, "/") + "/v1/rings/" + url.PathEscape(name),
 		token:  os.Getenv("RINGWAY_TOKEN"),
-		client: http.Client{Timeout: 5 * time.Second},
+		client: http.Client{Transport: transport, Timeout: 5 * time.Second},
 	}
 }
 
@@ -85,6 +98,8 @@ func (r *Ring) call(ctx context.Context, method, path string, body, answer any) 
 		return err
 	}
 	request.Header.Set("Content-Type", "application/json")
+	// This sends nothing. It lets Go repeat a POST or a PUT when a kept connection turns out to be closed.
+	request.Header["Idempotency-Key"] = nil
 	if r.token != "" {
 		request.Header.Set("Authorization", "Bearer "+r.token)
 	}
