@@ -5,9 +5,10 @@ from collections import Counter
 
 import schemathesis
 from schemathesis import Case, HookContext, Response
-from support import ask
+from support import URL, ask, send
 
 NODES = [{"id": f"cache/{n}", "zone": f"zone-{n % 2}", "meta": {"rack": "r4"}, "ttl_seconds": 600} for n in range(4)]
+FOLLOWER = "web-1"
 GUESSED_HEADERS = ["If-Match", "If-None-Match"]
 GUESSED_PARAMETERS = ["after", "version", "to"]
 
@@ -22,12 +23,14 @@ def operation_id(case: Case) -> str:
 
 
 def make_ring(ring: str) -> int:
-    """Makes it anew, with a history, tracked keys and a node that is down, and returns its first version."""
+    """Makes it anew, with a history, tracked keys, a follower and a node that is down. Returns its first version."""
     ask("PUT", ring, body={})
     ask("DELETE", ring)
     first: int = ask("PUT", ring, body={"copies": 2, "hash_tag": "{}", "nodes": NODES[:2]})["version"]
     ask("PATCH", ring, "/keys", {"add": [f"user:{n}" for n in range(50)]})
     ask("PATCH", ring, "/nodes", {"add": [*NODES[2:], {"id": "resting", "state": "down"}]})
+    report = {"kind": "library", "lease_seconds": 600, "number": 1, "rings": {ring: first}}
+    assert send("PUT", f"{URL}/v1/followers/{FOLLOWER}", report)["accepted"]
     return first
 
 
@@ -46,7 +49,7 @@ def before_call(context: HookContext, case: Case, kwargs: dict[str, object]) -> 
         untouched[ring] = make_ring(ring)
     case.path_parameters["ring"] = ring
     if "id" in case.path_parameters:
-        case.path_parameters["id"] = "cache%2F0"
+        case.path_parameters["id"] = FOLLOWER if "/followers/" in case.path else "cache%2F0"
     if turn == 3:
         return
 

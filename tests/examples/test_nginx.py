@@ -125,5 +125,5 @@ class Nginx(unittest.TestCase):
         self.assertEqual(self.send("/")[0].status, 503)
         self.relay.come_back()
         self.assertEqual(self.send("/")[0].status, 200)
-        ask("PUT", "web", body={"nodes": []})
+        ask("PUT", "web", body={"nodes": []}, force="true")
         self.assertEqual(self.send("/")[0].status, 503)

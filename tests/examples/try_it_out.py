@@ -16,7 +16,8 @@ OPERATIONS = {
     for path, item in DOCUMENT["paths"].items()
     for method, operation in item.items()
 }
-FIRST, LAST = ["putRing"], ["deleteNode", "deleteRing"]
+# A follower can be forgotten only once it has reported.
+FIRST, LAST = ["putRing", "reportFollower"], ["deleteNode", "deleteRing"]
 
 
 def send(method: str, path: str, operation: dict[str, Any], token: str) -> tuple[int, bytes]:

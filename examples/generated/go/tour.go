@@ -63,7 +63,8 @@ func define(ctx context.Context, api *rw.APIClient, ring string) {
 
 	change := rw.PreviewRequest{Add: []rw.NodeInput{{Id: rw.PtrString(node)}}}
 	fmt.Printf("would move: %.4f\n", must(api.ChangesAPI.Preview(ctx, ring).PreviewRequest(change).Execute()).Moved)
-	must(api.NodesAPI.PutNode(ctx, ring, node).NodeInput(rw.NodeInput{TtlSeconds: rw.PtrInt64(600)}).Execute())
+	// An address and a space look like a pasted line, which the server takes only with force.
+	must(api.NodesAPI.PutNode(ctx, ring, node).Force(true).NodeInput(rw.NodeInput{TtlSeconds: rw.PtrInt64(600)}).Execute())
 	_, err = api.NodesAPI.Heartbeat(ctx, ring, node).Execute()
 	check(err)
 	registered := must(api.NodesAPI.GetNode(ctx, ring, node).Execute())

@@ -37,7 +37,8 @@ def define(client: rw.ApiClient, ring: str) -> None:
     preview = rw.ChangesApi(client).preview(ring, rw.PreviewRequest(add=[rw.NodeInput(id=NODE)]))
     print(f"would move: {preview.moved:.4f}")
     members = rw.NodesApi(client)
-    members.put_node(ring, NODE, node_input=rw.NodeInput(ttl_seconds=600))
+    # An address and a space look like a pasted line, which the server takes only with force.
+    members.put_node(ring, NODE, force=True, node_input=rw.NodeInput(ttl_seconds=600))
     members.heartbeat(ring, NODE)
     node = members.get_node(ring, NODE)
     print("registered:", node.id, node.state.value)

@@ -38,7 +38,8 @@ async function define(): Promise<void> {
 
   const preview = await changes.preview({ ring, previewRequest: { add: [{ id: NODE }] } });
   console.log("would move:", preview.moved.toFixed(4));
-  await nodes.putNode({ ring, id: NODE, nodeInput: { ttlSeconds: 600 } });
+  // An address and a space look like a pasted line, which the server takes only with force.
+  await nodes.putNode({ ring, id: NODE, force: true, nodeInput: { ttlSeconds: 600 } });
   await nodes.heartbeat({ ring, id: NODE });
   const node = await nodes.getNode({ ring, id: NODE });
   console.log("registered:", node.id, node.state);
