@@ -36,12 +36,12 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: critical, instance: a}
-            exp_annotations: {summary: a has not loaded its rings. Check that it can reach the database.}
+            exp_annotations: {summary: a has not loaded its rings. Check that it can reach its database or servers.}
       - alertname: RingwayStale
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: critical, instance: a}
-            exp_annotations: {summary: "a has lost touch with the store, and may be answering from old rings."}
+            exp_annotations: {summary: "a has lost touch with its store or servers, and may be answering from old rings."}
       - alertname: RingwayStoreErrors
         eval_time: 20m
         exp_alerts:
@@ -65,6 +65,22 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, ring: r}
             exp_annotations: {summary: a serves an old version of ring r.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'ringway_ring_followers_behind{instance="x", ring="a", kind="sidecar"}', values: 2x20}
+      - {series: 'ringway_ring_followers_behind{instance="y", ring="a", kind="sidecar"}', values: 2x20}
+      - {series: 'ringway_ring_followers_behind{instance="x", ring="a", kind="library"}', values: 0x20}
+      - {series: 'ringway_ring_followers_behind{instance="x", ring="busy", kind="sidecar"}', values: 9x13 0 9x5}
+      - {series: 'ringway_ring_followers_behind{instance="x", ring="just-killed", kind="sidecar"}', values: 0x14 1x5}
+    alert_rule_test:
+      - alertname: RingwayFollowersBehind
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, ring: a, kind: sidecar}
+            exp_annotations:
+              summary: Ring a has 2 of its sidecar followers on an old version.
+              description: "`ringway followers a` names them."
 
   - interval: 1m
     input_series:

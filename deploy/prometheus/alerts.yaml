@@ -21,14 +21,14 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} has not loaded its rings. Check that it can reach the database."
+          summary: "{{ $labels.instance }} has not loaded its rings. Check that it can reach its database or servers."
 
       - alert: RingwayStale
         expr: ringway_staleness_seconds > 30
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} has lost touch with the store, and may be answering from old rings."
+          summary: "{{ $labels.instance }} has lost touch with its store or servers, and may be answering from old rings."
 
       - alert: RingwayStoreErrors
         expr: rate(ringway_store_errors_total[5m]) > 0
@@ -46,6 +46,16 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} serves an old version of ring {{ $labels.ring }}."
+
+      # Longer than the default lease of 5 minutes, for which a follower that was killed stays listed.
+      # One that is cut off drops out in the same way; only its own metrics show that, to RingwayStale.
+      - alert: RingwayFollowersBehind
+        expr: max without (instance, pod) (ringway_ring_followers_behind) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Ring {{ $labels.ring }} has {{ $value }} of its {{ $labels.kind }} followers on an old version."
+          description: "`ringway followers {{ $labels.ring }}` names them."
 
       - alert: RingwayServerErrors
         expr: |
