@@ -7,10 +7,12 @@ export function polar(radius, turn) {
 }
 
 /**
- * Drawn in halves, because one SVG arc cannot be a whole turn.
+ * A long one is drawn in halves, because one SVG arc cannot be a whole turn. A short one is not: rounding can put
+ * a corner between tiny halves, which a wide stroke turns into a blot.
  * @param {number} radius @param {import("./types.js").Arc} arc
  */
 export function arcPath(radius, { from, to }) {
   const arcTo = (/** @type {number} */ turn) => `A${radius} ${radius} 0 0 1 ${polar(radius, turn)}`;
-  return `M${polar(radius, from)}${arcTo((from + to) / 2)}${arcTo(to)}`;
+  const firstHalf = to - from > 0.25 ? arcTo((from + to) / 2) : "";
+  return `M${polar(radius, from)}${firstHalf}${arcTo(to)}`;
 }
