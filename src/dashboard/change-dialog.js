@@ -15,23 +15,32 @@ import { toast } from "./widgets.js";
  * @typedef {object} Proposal
  * @property {string} title
  * @property {HTMLElement} [fields]
- * @property {(ring: Ring) => Change} change
+ * @property {() => Change} change
+ * @property {(ring?: Ring) => void} [check] Throws if the ring, or the lack of one, rules the change out.
  */
 
 const TYPING_PAUSE_MS = 200;
 const PLAN_ATTEMPTS = 3;
 
+/** @param {RingApi} api */
+const readIfPresent = (api) =>
+  api.read().catch((error) => {
+    if (!isProblem(error, "ring_not_found")) throw error;
+    return undefined;
+  });
+
 /**
- * Builds the change from a fresh copy of the ring, so that it cannot undo someone else's edit.
+ * The preview is tied to the version that was checked, and the write to the version that was previewed.
  * @param {RingApi} api @param {Proposal} proposal
  * @returns {Promise<Plan>}
  */
 async function makePlan(api, proposal) {
+  const change = proposal.change();
   for (let attempt = 1; ; attempt++) {
-    const { ring, etag } = await api.read();
-    const change = proposal.change(ring);
+    const checked = proposal.check && (await readIfPresent(api));
+    proposal.check?.(checked?.ring);
     try {
-      return { change, ...(await api.preview(change, etag)) };
+      return { change, ...(await api.preview(change, checked?.etag)) };
     } catch (error) {
       if (!isProblem(error, "precondition_failed") || attempt === PLAN_ATTEMPTS) throw error;
     }
@@ -41,8 +50,8 @@ async function makePlan(api, proposal) {
 /** @param {RingApi} api @param {HueOf} hueOf @param {Proposal} proposal */
 export function openChangeDialog(api, hueOf, proposal) {
   const outcome = html("div", { class: "outcome", "aria-live": "polite" });
-  const content = [proposal.fields, outcome];
-  const { form, confirm, alert } = openDialog({ title: proposal.title, action: "Apply", content, submit });
+  const { title, fields } = proposal;
+  const { form, confirm, alert, setReady } = openDialog({ title, action: "Apply", content: [fields], outcome, submit });
   const ifLatest = latestOnly();
   /** @type {Plan | undefined} */
   let plan;
@@ -51,7 +60,7 @@ export function openChangeDialog(api, hueOf, proposal) {
   /** @param {Plan} [next] */
   function setPlan(next) {
     plan = next;
-    confirm.disabled = !plan?.diff.changed;
+    setReady(plan?.diff.changed ?? false, plan?.diff.doubts);
     outcome.classList.toggle("stale", !plan);
   }
 
@@ -68,7 +77,7 @@ export function openChangeDialog(api, hueOf, proposal) {
       (made) => {
         if (edits !== editsBefore) return;
         setPlan(made);
-        fill(outcome, ...describeDiff(made.diff, hueOf));
+        fill(outcome, ...describeDiff(made.diff, hueOf, "planned"));
       },
       (error) => {
         if (edits !== editsBefore) return;
@@ -78,11 +87,14 @@ export function openChangeDialog(api, hueOf, proposal) {
     );
   }
 
-  async function submit() {
+  /** @param {boolean} force */
+  async function submit(force) {
     if (!plan) throw new Error("Wait for the preview.");
+    // An edit while the write is under way drops the plan.
+    const { change, etag, diff } = plan;
     try {
-      const { version } = await api.apply(plan.change, plan.etag);
-      toast(`Version ${version}: ${plan.diff.summary}`);
+      const { version } = await api.apply(change, etag, force);
+      toast(`Version ${version}: ${diff.summary}`);
     } catch (error) {
       if (!isProblem(error, "precondition_failed")) throw error;
       await preview();

@@ -39,6 +39,12 @@ function drawWalk({ turn, stops }, hueOf) {
   ];
 }
 
+/** @param {import("./loads.js").Load} load @param {number} copies */
+const describeLoad = ({ owns, holds }, copies) =>
+  copies > 1
+    ? [`holds ${percent(holds)} of the keys`, `and owns ${percent(owns)}`]
+    : [`owns ${percent(owns)} of the keys`];
+
 /** @param {HueOf} hueOf */
 export function createCircle(hueOf) {
   const [bands, picked, trail] = ["bands", "picked", "walk"].map((name) => svg("g", { class: name }));
@@ -56,11 +62,13 @@ export function createCircle(hueOf) {
   let pickedId;
 
   function drawCentre() {
-    const share = snapshot.balance.nodes.find((node) => node.id === pickedId);
+    const load = pickedId === undefined ? undefined : snapshot.loads.get(pickedId);
     const owner = walk?.stops.find((stop) => stop.rank === 1);
-    const lines = (/** @type {string} */ above, /** @type {Node | string} */ main, /** @type {string} */ below) =>
-      fill(centre, html("span", {}, above), html("strong", {}, main), html("span", {}, below));
-    if (share) lines("", nodeName(share.id, hueOf), `owns ${percent(share.share)} of the keys`);
+    /** @param {string} above @param {Node | string} main @param {string[]} below */
+    const lines = (above, main, ...below) =>
+      fill(centre, html("span", {}, above), html("strong", {}, main), ...below.map((line) => html("span", {}, line)));
+    if (load && pickedId !== undefined)
+      lines("", nodeName(pickedId, hueOf), ...describeLoad(load, snapshot.ring.copies));
     else if (walk && owner) lines(`“${walk.key}” goes to`, nodeName(owner.id, hueOf), "");
     else lines("", counted(snapshot.ring.nodes.length, "node"), snapshot.points.count ? "" : "none can answer");
   }

@@ -20,5 +20,8 @@ export const percent = (fraction) => (fraction > 0 && fraction < 0.01 ? SMALL : 
 /** How far a share is from its ideal. @param {number} load Their ratio. */
 export const deviation = (load) => SIGNED.format(load - 1).replace("-", "−");
 
+/** The server's texts start in lower case. @param {string} text */
+export const sentence = (text) => text.replace(/^[a-z]/, (first) => first.toUpperCase());
+
 /** @param {string} timestamp */
 export const moment = (timestamp) => MOMENT.format(new Date(timestamp));

@@ -2,6 +2,7 @@
 
 import { isProblem } from "./api.js";
 import { readEvents } from "./event-stream.js";
+import { loadsOf } from "./loads.js";
 import { Points } from "./points.js";
 import { sleep } from "./timing.js";
 
@@ -70,7 +71,8 @@ async function followConnection(api, listener, stop) {
         api.points(ring.version, signal),
         api.balance(ring.version, signal),
       ]);
-      if (deletions === deletionsBefore) listener.snapshot({ ring, balance, points: new Points(points) });
+      if (deletions === deletionsBefore)
+        listener.snapshot({ ring, balance, loads: loadsOf(balance), points: new Points(points) });
       await sleep(REST_MS, signal);
     }
     isLoading = false;

@@ -5,20 +5,10 @@ import { html } from "./dom.js";
 import { field, input } from "./widgets.js";
 
 /** @import { RingApi } from "./api.js" */
-/** @import { HueOf, Ring, RingNode } from "./types.js" */
+/** @import { HueOf } from "./types.js" */
 
 /** @param {number} value */
 const weightInput = (value) => input({ type: "number", min: 0, step: "any", required: true, value });
-
-/**
- * Writing a node replaces its fields, so the ones that stay must be sent too.
- * @param {Ring} ring @param {string} id @param {Partial<RingNode>} fields
- */
-function edit(ring, id, fields) {
-  const node = ring.nodes.find((node) => node.id === id);
-  if (!node) throw new Error(`The ring no longer has a node “${id}”.`);
-  return { add: [{ ...node, ...fields }] };
-}
 
 /** @param {RingApi} api @param {HueOf} hueOf */
 export function nodeActions(api, hueOf) {
@@ -33,10 +23,13 @@ export function nodeActions(api, hueOf) {
       propose({
         title: "Add a node",
         fields: html("div", { class: "fields" }, ...fields),
-        change(ring) {
-          if (ring.nodes.some((node) => node.id === id.value))
+        change: () => ({
+          add: [{ id: id.value, address: address.value, zone: zone.value, weight: weight.valueAsNumber }],
+        }),
+        check(ring) {
+          // Adding it again would replace it.
+          if (ring?.nodes.some((node) => node.id === id.value))
             throw new Error(`The ring already has a node “${id.value}”.`);
-          return { add: [{ id: id.value, address: address.value, zone: zone.value, weight: weight.valueAsNumber }] };
         },
       });
     },
@@ -47,13 +40,13 @@ export function nodeActions(api, hueOf) {
       propose({
         title: `Reweight ${id}`,
         fields: field("Weight", weight),
-        change: (ring) => edit(ring, id, { weight: weight.valueAsNumber }),
+        change: () => ({ patch: { id, weight: weight.valueAsNumber } }),
       });
       weight.select();
     },
 
     /** @param {string} id @param {"up" | "down"} state */
-    mark: (id, state) => propose({ title: `Mark ${id} ${state}`, change: (ring) => edit(ring, id, { state }) }),
+    mark: (id, state) => propose({ title: `Mark ${id} ${state}`, change: () => ({ patch: { id, state } }) }),
 
     /** @param {string} id */
     remove: (id) => propose({ title: `Remove ${id}`, change: () => ({ remove: [id] }) }),

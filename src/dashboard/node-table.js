@@ -1,16 +1,17 @@
 // The nodes with their shares. One page is drawn at a time, so a large ring costs no more than a small one.
 
 import { html, redraw } from "./dom.js";
-import { deviation, number, percent } from "./format.js";
+import { deviation, number, percent, sentence } from "./format.js";
 import { bar, button, card, input, nodeName } from "./widgets.js";
 
+/** @import { Load } from "./loads.js" */
 /** @import { NodeActions } from "./node-actions.js" */
-/** @import { HueOf, RingNode, Share, Snapshot } from "./types.js" */
-/** @typedef {RingNode & Share & {load: number, labels: string[]}} Row */
+/** @import { HueOf, RingNode, Snapshot } from "./types.js" */
+/** @typedef {RingNode & Load & {labels: string[]}} Row */
 
 const PAGE_SIZE = 20;
 const FEWEST_TO_FILTER = 8;
-const COLUMNS = ["Node", "State", "Zone", "Weight", "Share against ideal", "Actions"];
+const NO_LOAD = { owns: 0, holds: 0, ideal: 0, load: 0 };
 
 /** @type {Record<string, (a: Row, b: Row) => number>} */
 const ORDERS = {
@@ -20,12 +21,10 @@ const ORDERS = {
 };
 
 /** @param {Snapshot} snapshot @returns {Row[]} */
-function rowsOf({ ring, balance }) {
-  const shares = new Map(balance.nodes.map((share) => [share.id, share]));
+function rowsOf({ ring, loads }) {
   return ring.nodes.map((node) => {
-    const { share = 0, ideal = 0 } = shares.get(node.id) ?? {};
     const labels = Object.entries(node.meta).map(([key, value]) => `${key}=${value}`);
-    return { ...node, share, ideal, labels, load: ideal ? share / ideal : 0 };
+    return { ...node, ...(loads.get(node.id) ?? NO_LOAD), labels };
   });
 }
 
@@ -33,11 +32,17 @@ function rowsOf({ ring, balance }) {
 const matches = ({ id, address, zone, state, labels }, wanted) =>
   [id, address, zone, state, ...labels].some((text) => text?.toLowerCase().includes(wanted));
 
-/** @param {Row} row @param {number} scale The share that fills the bar. */
-function shareCell({ share, ideal, load }, scale) {
+/** @param {Row} row @param {number} scale The share that fills the bar. @param {boolean} hasCopies */
+function shareCell({ owns, holds, ideal, load }, scale, hasCopies) {
   const against = ideal ? `ideal ${percent(ideal)} (${deviation(load)})` : "takes no keys";
-  const figures = [html("b", {}, percent(share)), " ", html("span", { class: "muted" }, against)];
-  return html("td", { class: "share" }, html("div", {}, ...figures), bar(share / scale, ideal / scale));
+  const figure = html("span", {}, hasCopies && "holds ", html("b", {}, percent(holds)));
+  return html(
+    "td",
+    { class: "share" },
+    html("div", {}, figure, " ", html("span", { class: "muted" }, against)),
+    bar(holds / scale, ideal / scale),
+    hasCopies && html("small", { class: "muted" }, ` owns ${percent(owns)}`),
+  );
 }
 
 /** @param {NodeActions} actions @param {HueOf} hueOf @param {(id?: string) => void} onPick */
@@ -51,7 +56,11 @@ export function createNodeTable(actions, hueOf, onPick) {
   const choices = Object.keys(ORDERS).map((name) => html("option", {}, name));
   const order = html("select", { "aria-label": "Order of nodes", onchange: () => turnTo(0) }, ...choices);
   const body = html("tbody", { onpointerleave: () => onPick(), onfocusout: () => onPick() });
-  const head = html("thead", {}, html("tr", {}, ...COLUMNS.map((name) => html("th", { scope: "col" }, name))));
+  const column = (/** @type {string} */ name) => html("th", { scope: "col" }, name);
+  const shares = column("");
+  const columns = [...["Node", "State", "Zone", "Weight"].map(column), shares, column("Actions")];
+  const table = html("table", { class: "nodes" }, html("thead", {}, html("tr", {}, ...columns)), body);
+  const skew = html("p", { class: "skew", hidden: true });
   const range = html("span", { class: "muted", role: "status" });
   const previous = button("Previous", () => turnTo(page - 1));
   const next = button("Next", () => turnTo(page + 1));
@@ -59,6 +68,7 @@ export function createNodeTable(actions, hueOf, onPick) {
   /** @type {Row[]} */
   let rows = [];
   let page = 0;
+  let hasCopies = false;
 
   /** @param {Row} row @param {number} scale */
   function drawRow(row, scale) {
@@ -77,7 +87,7 @@ export function createNodeTable(actions, hueOf, onPick) {
       html("td", { class: "state" }, html("span", { class: `tag ${state}` }, state)),
       html("td", { class: "zone" }, zone ?? "–"),
       html("td", { class: "weight" }, String(weight)),
-      shareCell(row, scale),
+      shareCell(row, scale, hasCopies),
       html(
         "td",
         { class: "actions" },
@@ -96,7 +106,7 @@ export function createNodeTable(actions, hueOf, onPick) {
     page = Math.max(0, Math.min(wantedPage, lastPage));
     const first = page * PAGE_SIZE;
     const shown = found.slice(first, first + PAGE_SIZE);
-    const scale = 1.05 * rows.reduce((most, row) => Math.max(most, row.share, row.ideal), Number.EPSILON);
+    const scale = 1.05 * rows.reduce((most, row) => Math.max(most, row.holds, row.ideal), Number.EPSILON);
     redraw(body, ...shown.map((row) => drawRow(row, scale)));
 
     if (found.length > 0)
@@ -112,11 +122,15 @@ export function createNodeTable(actions, hueOf, onPick) {
 
   const add = button("Add node", actions.add, { class: "primary" });
   return {
-    element: card("Nodes", [filter, order, add], html("table", { class: "nodes" }, head, body), footer),
+    element: card("Nodes", [filter, order, add], skew, table, footer),
 
     /** @param {Snapshot} snapshot */
     show(snapshot) {
       rows = rowsOf(snapshot);
+      hasCopies = snapshot.ring.copies > 1;
+      shares.textContent = hasCopies ? "Keys held against ideal" : "Share against ideal";
+      skew.textContent = sentence(snapshot.balance.zone_skew ?? "");
+      skew.hidden = !skew.textContent;
       turnTo(page);
     },
   };

@@ -10,13 +10,15 @@ import { followRing } from "./live-ring.js";
 import { nodeActions } from "./node-actions.js";
 import { createNodeTable } from "./node-table.js";
 import { createPalette } from "./palette.js";
+import { createRevival } from "./revival.js";
 
 /** @param {import("./types.js").Snapshot} snapshot */
-function factsOf({ ring, balance, points }) {
+function factsOf({ ring, loads, points }) {
+  const busiest = [...loads.values()].reduce((most, { load }) => Math.max(most, load), 0);
   const up = ring.nodes.filter((node) => node.state === "up").length;
   return Object.entries({
     "Nodes up": `${number(up)} of ${number(ring.nodes.length)}`,
-    "Busiest node": balance.max_load ? `${deviation(balance.max_load)} vs ideal` : "–",
+    "Busiest node": busiest ? `${deviation(busiest)} vs ideal` : "–",
     Points: number(points.count),
     Copies: number(ring.copies),
     Algorithm: ring.algorithm,
@@ -32,6 +34,7 @@ export function ringView(name, onChange, stop) {
   const finder = createKeyFinder(api, hueOf, circle.showWalk);
   const table = createNodeTable(nodeActions(api, hueOf), hueOf, circle.pick);
   const history = createHistory(api, hueOf);
+  const revival = createRevival(api, hueOf);
 
   const status = html("span", { class: "tag", role: "status" }, "Connecting");
   const facts = html("dl", { class: "facts" });
@@ -60,11 +63,13 @@ export function ringView(name, onChange, stop) {
       fill(facts, ...factsOf(snapshot));
       for (const part of [circle, finder, table, history]) part.show(snapshot);
       setNotice("");
+      revival.withdraw();
       onChange();
     },
     missing() {
       setStatus("Waiting", "");
       setNotice("This ring was deleted, or never existed. It will appear here if it is created.");
+      revival.offer();
       onChange();
     },
     failed(error) {
@@ -75,5 +80,6 @@ export function ringView(name, onChange, stop) {
   followRing(api, listener, stop);
 
   const heading = html("div", { class: "ring-name" }, html("h1", {}, name), status);
-  return html("div", { class: "stack" }, html("header", { class: "ring-head" }, heading, facts), notice, content);
+  const head = html("header", { class: "ring-head" }, heading, facts);
+  return html("div", { class: "stack" }, head, notice, revival.element, content);
 }

@@ -23,14 +23,28 @@ export interface RingSummary {
   node_count: number;
 }
 
-export interface Share {
-  share: number;
-  ideal: number;
+export interface DeletedRing {
+  name: string;
+  version: number;
+  at: string;
+}
+
+export interface Algorithm {
+  name: string;
+  about: string;
+  settings: Setting[];
+}
+
+export interface Setting {
+  name: string;
+  about: string;
+  default: number | string | number[];
+  choices: string[];
 }
 
 export interface Balance {
-  max_load: number;
-  nodes: (Share & { id: string })[];
+  nodes: { id: string; share: number; holds: number; ideal: number }[];
+  zone_skew?: string;
 }
 
 export interface PointsExport {
@@ -49,24 +63,46 @@ export interface LookupDetails {
 
 export interface Diff {
   moved: number;
+  holders_moved: number;
+  copies: number;
   transfers: { from: string | null; to: string | null; share: number }[];
   sampled: boolean;
   truncated: boolean;
   changed: boolean;
   summary: string;
+  changes: FieldChange[];
+  doubts: string[];
+  zone_skew?: string;
+}
+
+export interface FieldChange {
+  node?: string;
+  field: string;
+  from: string | null;
+  to: string | null;
+}
+
+export interface HistoryEntry {
+  version: number;
+  at: string;
+  by: string;
+  summary: string;
 }
 
 export interface History {
-  versions: { version: number; at: string; by: string; summary: string }[];
-  next: string | null;
+  versions: HistoryEntry[];
 }
 
-export type Change = { add: Partial<RingNode>[] } | { remove: string[] } | { version: number };
+export type NodeInput = Partial<RingNode> & { id: string };
+
+/** The body of a preview. */
+export type Change = { add: NodeInput[] } | { remove: string[] } | { patch: NodeInput } | { version: number };
 
 /** One version of a ring, with all that is drawn from it. */
 export interface Snapshot {
   ring: Ring;
   balance: Balance;
+  loads: Map<string, import("./loads.js").Load>;
   points: import("./points.js").Points;
 }
 

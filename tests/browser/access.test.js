@@ -1,7 +1,7 @@
 // Other ways in than a mouse and a wide, light screen.
 
 import assert from "node:assert/strict";
-import { apply, button, dialog, field, nodeIds, nodeRow } from "./dashboard.js";
+import { apply, button, dialog, doubts, field, nodeIds, nodeRow } from "./dashboard.js";
 import { browserTest, eventually, expectText, THREE_NODES } from "./harness.js";
 
 const LONG_ID = "x".repeat(255);
@@ -19,7 +19,14 @@ browserTest("fits a phone, even with long names", phone, async ({ page }) => {
   assert.equal(await overflow(dialog(page)), 0);
   await apply(page);
   await eventually(() => nodeIds(page).count(), 3);
+  await button(page, "Details of version 2").tap();
+  await page.locator(".history .transfers").waitFor();
   assert.equal(await overflow(page.locator("html")), 0);
+
+  await button(page, "Add node").tap();
+  await field(page, "Id").fill(`${LONG_ID.slice(1)};`);
+  await doubts(page).waitFor();
+  assert.equal(await overflow(dialog(page)), 0);
 });
 
 browserTest("a change needs only the keyboard, whose place outlasts live updates", {}, async ({ page, server }) => {

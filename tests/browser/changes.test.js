@@ -1,12 +1,13 @@
 import assert from "node:assert/strict";
-import { apply, button, dialog, fact, field, nodeIds, nodeRow, percent, walkedNodes } from "./dashboard.js";
+import { apply, button, changedFields, dialog, fact, field } from "./dashboard.js";
+import { historyEntries, nodeIds, nodeRow, percent, walkedNodes } from "./dashboard.js";
 import { browserTest, eventually, expectText, expectTexts } from "./harness.js";
 
 /** The dialog shows the server's own figure for the change, and nothing has been written. */
 async function expectPreview(page, server, change) {
-  const { moved } = await server.call("POST", "cache/preview", change);
+  const { holders_moved } = await server.call("POST", "cache/preview", change);
   const before = await fact(page, "Version").textContent();
-  await expectText(dialog(page).locator(".moved"), `${percent(moved)} of the keys would move`);
+  await expectText(dialog(page).locator(".moved"), `${percent(holders_moved)} of the keys would change holders`);
   assert.equal((await server.call("GET", "cache")).version, Number(before));
 }
 
@@ -33,15 +34,37 @@ browserTest("reweights a node and keeps its other fields", {}, async ({ page, se
   await page.getByText("This would change nothing.").waitFor();
   assert.ok(await button(page, "Apply").isDisabled());
   await field(page, "Weight").fill("3");
-  await expectPreview(page, server, { add: [{ id: "a", weight: 3 }] });
+  await expectPreview(page, server, { patch: { id: "a", weight: 3 } });
   await apply(page);
   assert.deepEqual(await server.call("GET", "cache/nodes/a"), { ...before, weight: 3, version: 2 });
+});
+
+browserTest("an edit sends only its own field", {}, async ({ page, server }) => {
+  await button(page, "Reweight a").click();
+  await server.call("PATCH", "cache/nodes/a", { address: "10.0.0.9:6379", meta: { owner: "ops" }, state: "down" });
+  const before = await server.call("GET", "cache/nodes/a");
+  await field(page, "Weight").fill("3");
+  await expectTexts(changedFields(page), ["a weight 1 → 3"]);
+  const sent = page.waitForRequest((request) => request.method() === "PATCH");
+  await apply(page);
+  assert.equal((await sent).url(), `${server.url}/v1/rings/cache/nodes/a`);
+  assert.deepEqual((await sent).postDataJSON(), { id: "a", weight: 3 });
+  assert.deepEqual(await server.call("GET", "cache/nodes/a"), { ...before, weight: 3, version: 3 });
+});
+
+browserTest("an edit does not bring back a node that has left", { failures: /404/ }, async ({ page, server }) => {
+  await button(page, "Mark down a").click();
+  await dialog(page).locator(".moved").waitFor();
+  await server.call("DELETE", "cache/nodes/a");
+  await button(page, "Apply").click();
+  await expectText(dialog(page).getByRole("alert"), /no node "a"/);
+  await expectTexts(nodeIds(page), ["b", "c"]);
 });
 
 browserTest("marks a node down and up", {}, async ({ page, server }) => {
   for (const state of ["down", "up"]) {
     await button(page, `Mark ${state} b`).click();
-    await expectPreview(page, server, { add: [{ id: "b", state }] });
+    await expectPreview(page, server, { patch: { id: "b", state } });
     await apply(page);
     await expectText(nodeRow(page, "b").locator(".state"), state);
   }
@@ -60,14 +83,11 @@ browserTest("removes a node, unless cancelled, and the others keep their colours
 
 const oneProvider = { cache: { algorithm: "dubbo", nodes: ["a:1"] } };
 
-browserTest("says why a change is refused or risky", { rings: oneProvider, failures: /422/ }, async ({ page }) => {
+browserTest("says why a change is refused", { rings: oneProvider, failures: /422/ }, async ({ page }) => {
   await button(page, "Reweight a:1").click();
   await field(page, "Weight").fill("2");
   await expectText(dialog(page).getByRole("alert"), /weight/i);
   assert.ok(await button(page, "Apply").isDisabled());
-  await page.keyboard.press("Escape");
-  await button(page, "Remove a:1").click();
-  await expectText(dialog(page), /No node would be left/);
 });
 
 browserTest("a stale preview is made again, not applied", { failures: /412/ }, async ({ page, server }) => {
@@ -77,7 +97,7 @@ browserTest("a stale preview is made again, not applied", { failures: /412/ }, a
   await expectText(fact(page, "Version"), "2");
   await button(page, "Apply").click();
   await expectText(dialog(page).getByRole("alert"), /changed since the preview, so nothing was applied/);
-  await expectPreview(page, server, { add: [{ id: "a", weight: 5, state: "down" }] });
+  await expectPreview(page, server, { patch: { id: "a", state: "down" } });
   await apply(page);
   const { weight, state } = await server.call("GET", "cache/nodes/a");
   assert.deepEqual({ weight, state }, { weight: 5, state: "down" });
@@ -85,7 +105,7 @@ browserTest("a stale preview is made again, not applied", { failures: /412/ }, a
 
 browserTest("pages through history and rolls back after a preview", {}, async ({ page, server }) => {
   for (let i = 0; i < 10; i++) await server.call("PUT", `cache/nodes/n${i}`);
-  const entries = page.getByRole("region", { name: "History" }).getByRole("listitem");
+  const entries = historyEntries(page);
   await expectText(entries.first(), /^v11added n9anonymous.*current$/);
   await button(page, "Show older").click();
   await button(page, "Roll back to version 1").click();

@@ -71,9 +71,9 @@ browserTest("a walk wraps round the top", { rings: twoPoints }, async ({ page, s
 });
 
 browserTest("pointing at a row or an arc picks out the node", {}, async ({ page, server }) => {
-  const { share } = (await server.call("GET", "cache/balance")).nodes[2];
+  const { share, holds } = (await server.call("GET", "cache/balance")).nodes[2];
   await nodeRow(page, "c").hover();
-  await expectText(page.locator(".centre"), `cowns ${percent(share)} of the keys`);
+  await expectText(page.locator(".centre"), `cholds ${percent(holds)} of the keysand owns ${percent(share)}`);
   assert.ok(Math.abs((await coverage(page.locator(".picked path"))) - share) < 0.05);
 
   await fact(page, "Version").hover();

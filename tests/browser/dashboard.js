@@ -14,6 +14,14 @@ export const fact = (page, name) => page.locator(`dt:text-is("${name}") + dd`);
 
 export const connection = (page) => page.locator(".ring-name").getByRole("status");
 
+export const historyEntries = (page) => page.locator(".history > li");
+
+export const changedFields = (scope) => scope.getByRole("list", { name: "Changed fields" }).getByRole("listitem");
+
+export const doubts = (page) => page.getByRole("region", { name: "Doubts" }).getByRole("listitem");
+
+export const consent = (page) => page.getByRole("checkbox", { name: "I have read this, and I mean it" });
+
 export const percent = (fraction) => `${(100 * fraction).toFixed(1)}%`;
 
 /** The nodes of the walk on show, in order of rank. */
@@ -28,6 +36,12 @@ export const walkedNodes = (page) =>
 
 export async function apply(page) {
   await button(dialog(page), "Apply").click();
+  await dialog(page).waitFor({ state: "detached" });
+}
+
+export async function overrule(page, action) {
+  await consent(page).check();
+  await button(dialog(page), `${action} anyway`).click();
   await dialog(page).waitFor({ state: "detached" });
 }
 

@@ -62,7 +62,8 @@ export function browserTest(name, options, body) {
   test(name, async (t) => {
     const server = await startServer(t, { withTokens });
     for (const [ring, definition] of Object.entries(rings)) {
-      await server.call("PUT", encodeURIComponent(ring), definition);
+      // Some tests want odd ids.
+      await server.call("PUT", `${encodeURIComponent(ring)}?force=true`, definition);
     }
     const base = prefix ? await startProxy(t, server, prefix) : server.url;
     const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, ...device });

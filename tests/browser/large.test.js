@@ -26,7 +26,7 @@ browserTest("1,000 nodes can be paged, sorted, filtered and changed", ringOf(100
   await button(page, "Next").click();
   await expectText(nodeIds(page).first(), "node-20");
 
-  const [busiest] = (await server.call("GET", "big/balance")).nodes.sort((a, b) => b.share - a.share);
+  const [busiest] = (await server.call("GET", "big/balance")).nodes.sort((a, b) => b.holds - a.holds);
   await page.getByLabel("Order of nodes").selectOption("Busiest first");
   await expectText(nodeIds(page).first(), busiest.id);
 
@@ -44,6 +44,6 @@ browserTest("10,000 nodes do not hang the page", ringOf(10_000), async ({ page, 
   await field(page, "Key").fill("k");
   await eventually(() => walkedNodes(page), (await server.call("GET", "big/lookup-list?key=k")).nodes);
   await nodeRow(page, "node-3").hover();
-  await expectText(page.locator(".centre"), /^node-3owns 0\.0\d+% of the keys$/);
+  await expectText(page.locator(".centre"), /^node-3holds 0\.0\d+% of the keysand owns 0\.0\d+%$/);
   await expectResponsive(page, t);
 });

@@ -18,12 +18,6 @@ browserTest("an empty server offers a sample ring", { rings: {} }, async ({ page
 
 browserTest("creates a ring, and never over another", { failures: /412|422/ }, async ({ page, server }) => {
   await button(page, "New ring").click();
-  const { components } = await (await fetch(`${server.url}/openapi.json`)).json();
-  const offered = await dialog(page)
-    .locator("option")
-    .evaluateAll((options) => options.map(({ value }) => value));
-  assert.deepEqual(offered.sort(), components.schemas.Algorithm.enum.sort());
-
   await page.getByLabel("Algorithm").selectOption("dubbo");
   await page.getByLabel("Node ids").fill("x:1\n\n y:1 \n");
   await field(page, "Copies of a key").fill("2");
@@ -61,8 +55,11 @@ browserTest("lists and filters rings, each with its own address", { rings: manyR
 
 browserTest("shows each node's state, zone and share against its ideal", {}, async ({ page, server }) => {
   const { nodes } = await server.call("GET", "cache/balance");
-  for (const [i, { id, share, ideal }] of nodes.entries()) {
-    await expectText(nodeRow(page, id).locator(".share"), new RegExp(`^${percent(share)} ideal ${percent(ideal)} `));
+  for (const [i, { id, holds, ideal }] of nodes.entries()) {
+    await expectText(
+      nodeRow(page, id).locator(".share"),
+      new RegExp(`^holds ${percent(holds)} ideal ${percent(2 * ideal)} `),
+    );
     await expectText(nodeRow(page, id).locator(".zone"), THREE_NODES.nodes[i].zone);
     await expectText(nodeRow(page, id).locator(".state"), "up");
   }
