@@ -228,6 +228,8 @@ fn lines_that_are_not_keys_stop_a_lookup_until_it_is_told_what_they_are() {
         let answer = run_with(&server, &format!("lookup r --decode {decode}"), line.as_bytes());
         assert_eq!(answer, (0, format!("{line}\t{owner}\n")));
     }
+    let padded = run_with(&server, "lookup r --decode redis", b"\n\"\\xac\\xed\\x00a\" \n \n");
+    assert!(padded.1.ends_with(&format!("\t{owner}\n")) && padded.1.lines().count() == 1, "{padded:?}");
     for (input, cause) in [
         (&b"key=user%3A0 exp=-1 la=1798889980 cas=1 fetch=no\n"[..], "metadump"),
         (b"\"user:1\"\n", "--decode redis"),

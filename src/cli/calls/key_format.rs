@@ -18,15 +18,21 @@ pub enum Decode {
 }
 
 impl Decode {
+    /// Where every key is in quotes, a blank line is not the empty key.
+    pub fn passes_over(self, line: &str) -> bool {
+        self == Decode::Redis && line.trim_ascii().is_empty()
+    }
+
     /// The key, or what the line should have been.
     pub fn key(self, line: &str) -> Result<Cow<'_, [u8]>, &'static str> {
         let bytes = line.as_bytes();
+        // Spaces at the ends are dropped only where they cannot be part of the key.
         let key = match self {
             Decode::None => return Ok(bytes.into()),
-            Decode::Base64 => Encoding::Base64.decode(bytes).ok_or("base64"),
-            Decode::Hex => Encoding::Hex.decode(bytes).ok_or("hex"),
+            Decode::Base64 => Encoding::Base64.decode(bytes.trim_ascii()).ok_or("base64"),
+            Decode::Hex => Encoding::Hex.decode(bytes.trim_ascii()).ok_or("hex"),
             Decode::Percent => Encoding::Percent.decode(bytes).ok_or("percent-encoded"),
-            Decode::Redis => unquote(line).ok_or("quoted as `redis-cli --no-raw` does"),
+            Decode::Redis => unquote(line.trim_ascii()).ok_or("quoted as `redis-cli --no-raw` does"),
         };
         key.map(Cow::Owned)
     }

@@ -54,7 +54,7 @@ struct Lookups<'a> {
     json: bool,
     /// Set by the first answer, so that a change to the ring cannot split the output.
     version: Option<u64>,
-    /// How many keys have been printed.
+    /// How many lines have been dealt with.
     done: usize,
     to_terminal: bool,
     progress: ProgressBar,
@@ -145,7 +145,8 @@ impl Lookups<'_> {
     async fn print_batch(&mut self, lines: &[&str]) -> anyhow::Result<()> {
         let decode = self.options.decode.unwrap_or(Decode::None);
         let unit = if self.options.keys.is_empty() { "line" } else { "key" };
-        let keys = lines.iter().zip(self.done + 1..).map(|(line, number)| match decode.key(line) {
+        let numbered = lines.iter().zip(self.done + 1..).filter(|(line, _)| !decode.passes_over(line));
+        let keys = numbered.clone().map(|(line, number)| match decode.key(line) {
             Ok(key) if key.len() > MAX_KEY_BYTES => Err(anyhow!(too_long(number))),
             key => key.map_err(|expected| anyhow!("{unit} {number} is not {expected}: {}", Quoted(line))),
         });
@@ -160,11 +161,11 @@ impl Lookups<'_> {
             }
         };
         ensure!(owners.len() + lists.len() == keys.len(), "the answer does not match the request");
-        (self.version, self.done) = (Some(version), self.done + keys.len());
+        (self.version, self.done) = (Some(version), self.done + lines.len());
 
         let mut out = Vec::with_capacity(64 * lines.len());
         let lists = owners.chunks(1).chain(lists.iter().map(Vec::as_slice));
-        lines.iter().zip(lists).try_for_each(|(line, nodes)| self.format(line, nodes, version, &mut out))?;
+        numbered.zip(lists).try_for_each(|((line, _), nodes)| self.format(line, nodes, version, &mut out))?;
         let write = || io::stdout().write_all(&out);
         Ok(if self.to_terminal { self.progress.suspend(write) } else { write() }?)
     }
