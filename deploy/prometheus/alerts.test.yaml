@@ -142,3 +142,15 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, ring: a}
             exp_annotations: {summary: Heartbeats have stopped from 2 of the nodes of ring a.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'ringway_expiry_held_back_nodes{job="stuck", instance="x"}', values: 2x20}
+      - {series: 'ringway_expiry_held_back_nodes{job="stuck", instance="y"}', values: 3x20}
+      - {series: 'ringway_expiry_held_back_nodes{job="brief", instance="x"}', values: 0x17 1 1 1}
+    alert_rule_test:
+      - alertname: RingwayExpiryHeldBack
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: stuck}
+            exp_annotations: {summary: "Nodes that have outlived their TTL still take keys: 2."}

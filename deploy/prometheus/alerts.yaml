@@ -106,3 +106,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Heartbeats have stopped from {{ $value }} of the nodes of ring {{ $labels.ring }}."
+
+      # One replica that can expire a node is enough.
+      - alert: RingwayExpiryHeldBack
+        expr: min without (instance, pod) (ringway_expiry_held_back_nodes) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Nodes that have outlived their TTL still take keys: {{ $value }}."

@@ -208,6 +208,11 @@ impl Scrape {
 
         let Ok(vitals) = app.registry().map(|registry| registry.vitals()) else { return Ok(()) };
         gauge("queued_writes", "Writes waiting their turn.", vitals.queued_writes as f64)?;
+        gauge(
+            "expiry_held_back_nodes",
+            "Nodes that stay up though their TTL has passed.",
+            vitals.expiries_held_back as f64,
+        )?;
         gauge("memory_budget_used_ratio", "The part of the memory budget that all rings take.", vitals.memory_used)?;
         let help = "Exchanges with the store that failed or timed out.";
         let mut counter = encoder.encode_descriptor("store_errors", help, None, MetricType::Counter)?;

@@ -1,27 +1,28 @@
 //! Sweeping for nodes whose heartbeats have stopped. Every replica does so; the commit decides.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
-use super::listening::STALL;
+use super::listening::CONTACT_EVERY;
 use super::{Result, Shared, Write, Writer};
 use crate::catalog::Snapshot;
-use crate::rules::{Change, Silences};
+use crate::rules::{Change, Silence, Silences};
 use crate::store::AgeingLeases;
 
-const SWEEP_EVERY: Duration = Duration::from_millis(250);
 /// So that expiries in many rings at once leave room for callers' writes.
 const MOST_AT_ONCE: usize = 64;
 
 pub struct Expiry {
     shared: Arc<Shared>,
     writer: Arc<Writer>,
-    /// When the store last answered, on our clock and on its own.
-    last_contact: Option<(Instant, i64)>,
+    /// Whether the store has this replica among those that take heartbeats.
+    is_listed: bool,
+    may_have_future_leases: bool,
     /// For a ring that has lapsed leases, when all its nodes were last silent.
     blackouts: HashMap<String, Instant>,
     under_way: HashMap<String, JoinHandle<()>>,
@@ -29,43 +30,54 @@ pub struct Expiry {
 
 impl Expiry {
     pub fn new(shared: Arc<Shared>, writer: Arc<Writer>) -> Expiry {
-        Expiry { shared, writer, last_contact: None, blackouts: HashMap::default(), under_way: HashMap::default() }
+        Expiry {
+            shared,
+            writer,
+            is_listed: false,
+            may_have_future_leases: false,
+            blackouts: HashMap::default(),
+            under_way: HashMap::default(),
+        }
     }
 
     pub async fn run(mut self) {
         loop {
+            let started = Instant::now();
             if self.sweep().await.is_err() {
-                self.shared.listening.note_outage();
+                self.shared.listening.lock().note_outage(started);
             }
-            sleep(SWEEP_EVERY).await;
+            sleep(CONTACT_EVERY).await;
         }
     }
 
     async fn sweep(&mut self) -> Result<()> {
-        let Shared { store, listening, .. } = &*self.shared;
-        let now = store.time().await?;
-        // A gap on our clock means that we or the database paused. A gap on the database's clock
-        // alone means that someone set it.
-        if let Some((ours, theirs)) = self.last_contact.replace((Instant::now(), now))
-            && ours.elapsed().max(Duration::from_millis(now.abs_diff(theirs))) > STALL
-        {
-            listening.note_outage();
+        let Shared { id, store, listening, .. } = &*self.shared;
+        let takes_heartbeats = listening.lock().takes_heartbeats();
+        let contact = store.contact(takes_heartbeats.then_some(id)).await?;
+        self.may_have_future_leases |= listening.lock().note_contact(contact);
+        if self.may_have_future_leases {
+            store.restart_future_leases().await?;
+            self.may_have_future_leases = false;
         }
-        // Read first, so that a pause from here on does not count as listening.
-        let listened = listening.listened();
-        let rings = store.ageing_leases(now, None).await?;
-        self.act_on(rings, listened);
+        if self.is_listed && !takes_heartbeats {
+            store.remove_listener(id).await?;
+        }
+        self.is_listed = takes_heartbeats;
+        let rings = store.ageing_leases(contact.now, None).await?;
+        self.act_on(rings);
         Ok(())
     }
 
-    fn act_on(&mut self, rings: AgeingLeases, listened: Duration) {
+    fn act_on(&mut self, rings: AgeingLeases) {
+        let mut held_back = 0;
         self.under_way.retain(|_, write| !write.is_finished());
         self.blackouts.retain(|name, _| rings.contains_key(name));
         for (name, nodes) in rings {
             let Ok(snapshot) = self.shared.catalog.get(&name) else { continue };
             let since_blackout = self.blackouts.get(&name).map_or(Duration::MAX, Instant::elapsed);
-            let silences = Silences { nodes, listened, since_blackout };
+            let silences = Silences { nodes: silences(&self.shared, nodes), since_blackout };
             let verdict = silences.judge(snapshot.definition());
+            held_back += verdict.held_back;
             if verdict.is_blackout {
                 self.blackouts.insert(name.clone(), Instant::now());
             }
@@ -76,6 +88,7 @@ impl Expiry {
                 self.under_way.entry(name).or_insert_with(|| tokio::spawn(expire));
             }
         }
+        self.shared.expiries_held_back.store(held_back, Relaxed);
     }
 }
 
@@ -83,13 +96,22 @@ impl Expiry {
 /// version in which nothing looks different.
 pub async fn lapsed_while_down(shared: &Shared, snapshot: &Snapshot) -> Result<HashSet<String>> {
     let nodes = &snapshot.definition().nodes;
-    if !nodes.values().any(|node| node.down && node.has_ttl()) {
+    let now = shared.listening.lock().now();
+    let Some(now) = now.filter(|_| nodes.values().any(|node| node.down && node.has_ttl())) else {
         return Ok(HashSet::default());
-    }
-    let listened = shared.listening.listened();
-    let lapsed = |(id, silence): &(String, Duration)| {
-        nodes.get(id.as_str()).is_some_and(|node| node.down && node.outlived_ttl(listened.min(*silence)))
     };
-    let ageing = shared.store.ageing_leases(shared.store.time().await?, Some(snapshot.head)).await?;
-    Ok(ageing.into_values().flatten().filter(lapsed).map(|(id, _)| id).collect())
+    let lapsed = |silence: &Silence| {
+        nodes.get(silence.node.as_str()).is_some_and(|node| node.down && node.outlived_ttl(silence.listened))
+    };
+    let ageing = shared.store.ageing_leases(now, Some(snapshot.head)).await?;
+    Ok(silences(shared, ageing.into_values().flatten())
+        .into_iter()
+        .filter(lapsed)
+        .map(|silence| silence.node)
+        .collect())
+}
+
+fn silences(shared: &Shared, leases: impl IntoIterator<Item = (String, i64)>) -> Vec<Silence> {
+    let listening = shared.listening.lock();
+    leases.into_iter().map(|(node, since)| listening.silence(node, since)).collect()
 }

@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout};
 
 use super::batcher::Batcher;
 use super::{Author, Error, Result, Shared};
-use crate::catalog::{self, Holdings};
+use crate::catalog::Holdings;
 use crate::store::{FollowerCount, Holder, Report};
 
 /// Under SQLite a batch holds up every other write, so it is kept short.
@@ -20,7 +20,6 @@ const REPLICA: &str = "replica";
 
 pub struct Followers {
     shared: Arc<Shared>,
-    own_id: String,
     /// Its outcome is the id and number of each report that was accepted.
     batcher: Batcher<Report, HashSet<(String, u32)>>,
     /// At least how many followers and holdings the store has, but for what other replicas have
@@ -31,8 +30,8 @@ pub struct Followers {
 
 impl Followers {
     pub(super) fn new(shared: Arc<Shared>) -> Followers {
-        let (own_id, batcher) = (catalog::new_follower_id(), Batcher::new(MOST_REPORTS));
-        Followers { shared, own_id, batcher, totals: Mutex::default(), counts: tokio::sync::Mutex::default() }
+        let batcher = Batcher::new(MOST_REPORTS);
+        Followers { shared, batcher, totals: Mutex::default(), counts: tokio::sync::Mutex::default() }
     }
 
     /// Returns false if a complete report is needed, or the id is another token's.
@@ -93,16 +92,12 @@ impl Followers {
     /// Commits reports, and makes this replica's own, for ever.
     pub(super) async fn run(&self) {
         let (lease, service) = (self.shared.config.lease, Author::service());
-        let report_own = |holdings| async { self.report(&self.own_id, REPLICA, &service, lease, holdings).await.ok() };
+        let report_own =
+            |holdings| async { self.report(&self.shared.id, REPLICA, &service, lease, holdings).await.ok() };
         tokio::join!(
             self.batcher.run(|batch| self.commit(batch)),
             self.shared.catalog.keep_reporting(lease, report_own)
         );
-    }
-
-    /// Takes this replica off the lists, if the store answers soon.
-    pub(super) async fn leave(&self) {
-        _ = timeout(Duration::from_secs(1), self.remove(&self.own_id, &Author::service())).await;
     }
 
     pub(super) async fn recount(&self) -> Result<()> {

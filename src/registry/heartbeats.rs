@@ -10,7 +10,7 @@ use super::{Result, Shared, Write, Writer};
 use crate::catalog::Snapshot;
 use crate::ring::Node;
 use crate::rules::{self, Change, Scope};
-use crate::store::{self, Renewed};
+use crate::store::{self, Renewal, Renewed};
 
 /// How long a heartbeat may wait for a lease that a writer has locked.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
@@ -23,7 +23,7 @@ pub struct Heartbeats {
 
 struct Beat {
     ring_id: i64,
-    node: Arc<str>,
+    node: Arc<Node>,
     arrived: Instant,
 }
 
@@ -32,7 +32,7 @@ impl Heartbeats {
         Heartbeats { batcher: Batcher::new(usize::MAX), shared, writer }
     }
 
-    /// Records that a node is alive, durably, and brings it back if it had expired.
+    /// Records that a node is alive, durably, and brings it back if it had expired and has beaten for long enough.
     pub async fn beat(&self, name: &str, id: &str, scope: Scope) -> Result<()> {
         let node_in = |snapshot: &Snapshot| -> Result<Arc<Node>> {
             let node = snapshot.definition().nodes.get(id).cloned();
@@ -49,14 +49,17 @@ impl Heartbeats {
             if !node.has_ttl() {
                 return Ok(());
             }
-            let renewed = self.batcher.submit(Beat { ring_id, node: node.id.clone(), arrived: Instant::now() }).await?;
+            let renewed = self.batcher.submit(Beat { ring_id, node: node.clone(), arrived: Instant::now() }).await?;
             // No expiry can commit after the renewal, but one may have just before it.
             snapshot = match self.shared.catalog.get(name) {
                 Ok(snapshot) if renewed.digests.get(&ring_id) == Some(&snapshot.head.digest) => snapshot,
                 _ => self.writer.fresh(name).await?,
             };
-            if renewed.leases.contains(&(snapshot.head.ring_id, id.to_owned())) {
-                if node_in(&snapshot)?.expired {
+            if let Some(lease) = renewed.leases.get(&(snapshot.head.ring_id, id.to_owned())) {
+                // An unsteady node is better than none.
+                let may_return =
+                    lease.steady_for >= rules::probation(&node, lease.lapses) || snapshot.ring.answering_count() == 0;
+                if node_in(&snapshot)?.expired && may_return {
                     self.writer.write(name, Write::by_service(Change::Revive(id.to_owned()))).await?;
                 }
                 return Ok(());
@@ -71,10 +74,15 @@ impl Heartbeats {
 
     async fn commit(&self, batch: Vec<Beat>) -> Result<Renewed> {
         let Shared { store, listening, .. } = &*self.shared;
-        listening.note_committing(batch.first().map(|oldest| oldest.arrived));
-        let leases: Vec<_> = batch.iter().map(|beat| (beat.ring_id, &*beat.node)).collect();
-        let committed = store.beat(&leases).await;
-        listening.note_committing(None);
-        Ok(committed.inspect_err(|_| listening.note_outage())?)
+        let oldest = batch.first().map_or_else(Instant::now, |oldest| oldest.arrived);
+        listening.lock().note_committing(Some(oldest));
+        let renewals = batch.iter().map(|Beat { ring_id, node, .. }| Renewal {
+            ring_id: *ring_id,
+            node: &node.id,
+            ttl: node.ttl(),
+        });
+        let committed = store.beat(&Vec::from_iter(renewals)).await;
+        listening.lock().note_committing(None);
+        Ok(committed.inspect_err(|_| listening.lock().note_outage(oldest))?)
     }
 }

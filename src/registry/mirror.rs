@@ -34,7 +34,7 @@ impl Mirror {
     }
 
     pub async fn load(&self) -> Result<()> {
-        let Shared { store, catalog, listening, .. } = &*self.shared;
+        let Shared { store, catalog, .. } = &*self.shared;
         store.migrate().await?;
         let started = Instant::now();
         let pages = stream::try_unfold(0, |after| async move {
@@ -58,7 +58,6 @@ impl Mirror {
         }
         catalog.confirm(started.elapsed());
         catalog.publish(entries.into_iter().map(|(name, entry)| (name, Some(entry))));
-        listening.note_outage();
         Ok(())
     }
 

@@ -16,6 +16,7 @@ mod write;
 mod writer;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 pub use error::Error;
@@ -27,7 +28,7 @@ pub use plan::Preview;
 pub use write::{Author, Condition, Operation, Write, Written};
 pub use writer::Writer;
 
-use crate::catalog::Catalog;
+use crate::catalog::{self, Catalog};
 use crate::rules::Limits;
 pub use crate::store::FollowerCount;
 use crate::store::{Retention, Store};
@@ -49,10 +50,13 @@ pub struct Config {
 
 /// What all the parts of a registry work on.
 struct Shared {
+    /// This replica's, among the followers and the listeners.
+    id: String,
     config: Config,
     store: Store,
     catalog: Arc<Catalog>,
-    listening: listening::Listening,
+    listening: parking_lot::Mutex<listening::Listening>,
+    expiries_held_back: AtomicUsize,
 }
 
 /// The parts, put together.
@@ -70,6 +74,8 @@ pub struct Registry {
 pub struct Vitals {
     pub store_failures: u64,
     pub queued_writes: usize,
+    /// Nodes that stay up though their TTL has passed.
+    pub expiries_held_back: usize,
     /// The part of the memory budget that the rings take.
     pub memory_used: f64,
 }
@@ -77,8 +83,14 @@ pub struct Vitals {
 impl Registry {
     /// Its catalog is empty until [`Registry::load`] succeeds. Reads that take long run on `queries`.
     pub fn new(store: Store, config: Config, queries: Workers) -> Arc<Registry> {
-        let shared =
-            Arc::new(Shared { config, store, catalog: Catalog::new(), listening: listening::Listening::new() });
+        let shared = Arc::new(Shared {
+            id: catalog::new_follower_id(),
+            config,
+            store,
+            catalog: Catalog::new(),
+            listening: Default::default(),
+            expiries_held_back: AtomicUsize::new(0),
+        });
         let writer = Writer::new(shared.clone(), queries.clone());
         Arc::new(Registry {
             heartbeats: Heartbeats::new(shared.clone(), writer.clone()),
@@ -114,8 +126,11 @@ impl Registry {
     /// Lets the writes under way finish, then closes the store.
     pub async fn close(&self) {
         self.writer.finish().await;
-        self.followers.leave().await;
-        self.shared.store.close().await;
+        let Shared { id, store, .. } = &*self.shared;
+        let service = Author::service();
+        let leave = async { tokio::join!(self.followers.remove(id, &service), store.remove_listener(id)) };
+        _ = tokio::time::timeout(Duration::from_secs(1), leave).await;
+        store.close().await;
     }
 
     pub fn vitals(&self) -> Vitals {
@@ -123,6 +138,7 @@ impl Registry {
         Vitals {
             store_failures: store.failures(),
             queued_writes: self.writer.queued_writes(),
+            expiries_held_back: self.shared.expiries_held_back.load(Relaxed),
             memory_used: catalog.totals().memory as f64 / config.limits.memory as f64,
         }
     }

@@ -129,7 +129,6 @@ impl Writer {
         match outcome {
             Err(error @ Error::Store(_)) => {
                 tracing::warn!(ring = &**name, error = error.to_string(), "a write failed in the store");
-                self.shared.listening.note_outage();
                 Err(error)
             }
             _ => Ok(()),

@@ -77,7 +77,11 @@ impl Node {
     }
 
     pub fn outlived_ttl(&self, silence: Duration) -> bool {
-        silence > Duration::from_secs(self.ttl_seconds.into())
+        silence > self.ttl()
+    }
+
+    pub fn ttl(&self) -> Duration {
+        Duration::from_secs(self.ttl_seconds.into())
     }
 
     /// The length of all its labels' names and values.

@@ -19,7 +19,7 @@ pub use change::{Change, Outcome, RingSpec};
 pub use doubts::{Scrutiny, doubts};
 pub use draft::Draft;
 pub use error::Error;
-pub use expiry::Silences;
+pub use expiry::{Silence, Silences, probation};
 pub use limits::Limits;
 pub use node::{MAX_META_BYTES, NodeFields, NodeSpec};
 pub use round::{Proposal, Round};

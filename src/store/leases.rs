@@ -7,10 +7,13 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 use sqlx::AssertSqlSafe;
 
-use super::{Head, ROWS_PER_STATEMENT, Result, Store, Transaction, placeholders};
+use super::Value::{self, Integer, Text};
+use super::{Head, Result, Store, Transaction};
 
 /// The span of a lease that never runs out. Adding a time to it cannot overflow.
 const FOREVER: i64 = 1 << 60;
+/// A node that has not expired for this long, and four of its TTLs, starts again with no lapses.
+const FORGIVEN_AFTER: Duration = Duration::from_secs(900);
 
 /// What a commit does to a ring's leases.
 #[derive(Debug, Default)]
@@ -22,59 +25,67 @@ pub struct LeaseChanges {
     pub end: Vec<Arc<str>>,
 }
 
+/// A heartbeat for one lease.
+pub struct Renewal<'a> {
+    pub ring_id: i64,
+    pub node: &'a str,
+    pub ttl: Duration,
+}
+
 /// What became of a batch of heartbeats.
 #[derive(Debug, Default)]
 pub struct Renewed {
     /// By ring id and node. A lease that is missing here does not exist, or a writer is changing it.
-    pub leases: HashSet<(i64, String)>,
+    pub leases: HashMap<(i64, String), Steadiness>,
     /// The digest of each ring, by id, as of the renewal.
     pub digests: HashMap<i64, i64>,
 }
 
-/// Leases that are over half spent, each with its age, by ring name.
-pub type AgeingLeases = BTreeMap<String, Vec<(String, Duration)>>;
+#[derive(Clone, Copy, Debug)]
+pub struct Steadiness {
+    /// How many times in a row the node has expired, each soon after the last.
+    pub lapses: u32,
+    /// For how long it has beaten since, never more than a TTL apart.
+    pub steady_for: Duration,
+}
+
+/// The nodes whose leases are over half spent, each with the time at which it began, by ring name.
+pub type AgeingLeases = BTreeMap<String, Vec<(String, i64)>>;
 
 impl Store {
-    /// Renews leases, by ring id and node, in one commit. It waits for no row, so a stalled writer
-    /// cannot hold it up and it cannot deadlock.
-    pub async fn beat(&self, leases: &[(i64, &str)]) -> Result<Renewed> {
-        let (mut transaction, mut renewed) = (self.begin().await?, Renewed::default());
-        for chunk in leases.chunks(ROWS_PER_STATEMENT) {
-            let sql = format!(
-                "UPDATE leases SET since = {} WHERE (ring_id, node) IN (SELECT ring_id, node FROM (VALUES {}) AS beat
-                 JOIN leases ON ring_id = beat.column1 AND node = beat.column2 {}) RETURNING ring_id, node",
-                self.clock(),
-                placeholders("(?, ?)", chunk.len(), 1),
-                self.dialect("", "FOR UPDATE OF leases SKIP LOCKED"),
-            );
-            let query = chunk
-                .iter()
-                .fold(sqlx::query_as(AssertSqlSafe(sql)), |query, &(ring_id, node)| query.bind(ring_id).bind(node));
-            let rows: Vec<(i64, String)> = self.step(query.fetch_all(&mut *transaction)).await?;
-            renewed.leases.extend(rows);
-        }
-        // Read second: an expiry either shows here, or finds its lease renewed and does not commit.
-        let rings: HashSet<i64> = leases.iter().map(|&(ring_id, _)| ring_id).collect();
-        for chunk in Vec::from_iter(rings).chunks(ROWS_PER_STATEMENT) {
-            let sql = format!(
-                "SELECT id, digest FROM rings WHERE deleted = 0 AND id IN ({})",
-                placeholders("?", chunk.len(), 1)
-            );
-            let query = chunk.iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, &ring_id| query.bind(ring_id));
-            let rows: Vec<(i64, i64)> = self.step(query.fetch_all(&mut *transaction)).await?;
-            renewed.digests.extend(rows);
-        }
-        self.commit_transaction(transaction).await.map(|()| renewed)
-    }
+    /// Renews leases in one commit. It waits for no row, so a stalled writer cannot hold it up and it cannot deadlock.
+    pub async fn beat(&self, renewals: &[Renewal<'_>]) -> Result<Renewed> {
+        let (clock, skipping) = (self.clock(), self.dialect("", "FOR UPDATE OF leases SKIP LOCKED"));
+        let renew = format!(
+            "UPDATE leases SET since = {clock},
+                 steady_since = CASE WHEN steady_since > 0 AND since + free.ttl >= {clock} THEN steady_since ELSE {clock} END
+             FROM (SELECT column1 AS ring, column2 AS id, column3 AS ttl FROM (VALUES {{rows}}) AS beat
+                   JOIN leases ON ring_id = column1 AND node = column2 {skipping}) AS free
+             WHERE ring_id = free.ring AND node = free.id RETURNING ring_id, node, lapses, since - steady_since"
+        );
+        let rows =
+            Vec::from_iter(renewals.iter().map(|beat| [Integer(beat.ring_id), Text(beat.node), millis(beat.ttl)]));
+        let mut transaction = self.begin().await?;
+        let renewed: Vec<(i64, String, i64, i64)> = self.for_rows(&mut transaction, &renew, &rows).await?;
 
-    /// The database's clock, in Unix milliseconds.
-    pub async fn time(&self) -> Result<i64> {
-        self.now(&self.readers).await
+        // Read second: an expiry either shows here, or finds its lease renewed and does not commit.
+        let rings: HashSet<i64> = renewals.iter().map(|beat| beat.ring_id).collect();
+        let read =
+            "SELECT id, digest FROM rings WHERE deleted = 0 AND id IN (SELECT column1 FROM (VALUES {rows}) AS given)";
+        let digests =
+            self.for_rows(&mut transaction, read, &Vec::from_iter(rings.into_iter().map(|id| [Integer(id)]))).await?;
+        self.commit_transaction(transaction).await?;
+        let leases = renewed.into_iter().map(|(ring_id, node, lapses, steady): (_, _, i64, i64)| {
+            let steady_for = Duration::from_millis(steady.max(0).unsigned_abs());
+            ((ring_id, node), Steadiness { lapses: lapses as u32, steady_for })
+        });
+        Ok(Renewed { leases: leases.collect(), digests: digests.into_iter().collect() })
     }
 
     /// The ageing leases, as of `now`, of each ring in which one has run out; or of `only` that ring.
     pub async fn ageing_leases(&self, now: i64, only: Option<Head>) -> Result<AgeingLeases> {
-        let select = "SELECT name, node, $1 - since FROM leases JOIN rings ON id = ring_id WHERE since + span / 2 < $1 AND ring_id";
+        let select =
+            "SELECT name, node, since FROM leases JOIN rings ON id = ring_id WHERE since + span / 2 < $1 AND ring_id";
         let query = match only {
             Some(head) => sqlx::query_as(AssertSqlSafe(format!("{select} = $2"))).bind(now).bind(head.ring_id),
             None => sqlx::query_as(AssertSqlSafe(format!(
@@ -84,10 +95,17 @@ impl Store {
         };
         let rows: Vec<(String, String, i64)> = self.step(query.fetch_all(&self.readers)).await?;
         let mut rings = AgeingLeases::new();
-        for (ring, node, age) in rows {
-            rings.entry(ring).or_default().push((node, Duration::from_millis(age.unsigned_abs())));
+        for (ring, node, since) in rows {
+            rings.entry(ring).or_default().push((node, since));
         }
         Ok(rings)
+    }
+
+    /// Starts again the leases that a clock which was set back has left in the future.
+    pub async fn restart_future_leases(&self) -> Result<()> {
+        let clock = self.clock();
+        let sql = format!("UPDATE leases SET since = {clock}, steady_since = 0, lapses = 0 WHERE since > {clock}");
+        self.step(sqlx::query(AssertSqlSafe(sql)).execute(&self.writers)).await.map(drop)
     }
 
     /// Returns false if a heartbeat has renewed a lease that had to be lapsed.
@@ -98,47 +116,34 @@ impl Store {
         changes: &LeaseChanges,
         now: i64,
     ) -> Result<bool> {
-        let lapsed = format!("AND since + span < {}", self.clock());
-        let confirmed = self
-            .for_leases(transaction, "UPDATE leases SET span = span", &lapsed, ring_id, &changes.require_lapsed)
-            .await?;
-        if confirmed < changes.require_lapsed.len() as u64 {
+        let these = "(ring_id, node) IN (SELECT column1, column2 FROM (VALUES {rows}) AS given)";
+        let clock = self.clock();
+        let lapse = format!(
+            "UPDATE leases SET lapses = CASE WHEN lapsed_at + 4 * span + {} > {clock} THEN lapses + 1 ELSE 1 END,
+                 lapsed_at = {clock}, steady_since = 0 WHERE {these} AND since + span < {clock} RETURNING ring_id",
+            FORGIVEN_AFTER.as_millis()
+        );
+        let lapsed: Vec<(i64,)> = self.for_rows(transaction, &lapse, &keys(ring_id, &changes.require_lapsed)).await?;
+        if lapsed.len() < changes.require_lapsed.len() {
             return Ok(false);
         }
-        self.for_leases(transaction, "DELETE FROM leases", "", ring_id, &changes.end).await?;
-        for chunk in Vec::from_iter(&changes.start).chunks(ROWS_PER_STATEMENT) {
-            let sql = format!(
-                "INSERT INTO leases (ring_id, since, node, span) VALUES {}
-                 ON CONFLICT (ring_id, node) DO UPDATE SET since = excluded.since, span = excluded.span",
-                placeholders("($1, $2, ?, ?)", chunk.len(), 3)
-            );
-            let mut query = sqlx::query(AssertSqlSafe(sql)).bind(ring_id).bind(now);
-            for &(node, span) in chunk {
-                query = query.bind(&**node).bind(span.map_or(FOREVER, |span| span.as_millis() as i64));
-            }
-            self.step(query.execute(&mut **transaction)).await?;
-        }
+        self.for_rows::<(), _>(transaction, &format!("DELETE FROM leases WHERE {these}"), &keys(ring_id, &changes.end))
+            .await?;
+        let start = "INSERT INTO leases (ring_id, since, node, span) VALUES {rows}
+                     ON CONFLICT (ring_id, node) DO UPDATE SET since = excluded.since, span = excluded.span";
+        let rows = changes
+            .start
+            .iter()
+            .map(|(node, span)| [Integer(ring_id), Integer(now), Text(node), span.map_or(Integer(FOREVER), millis)]);
+        self.for_rows::<(), _>(transaction, start, &Vec::from_iter(rows)).await?;
         Ok(true)
     }
+}
 
-    async fn for_leases(
-        &self,
-        transaction: &mut Transaction,
-        statement: &str,
-        condition: &str,
-        ring_id: i64,
-        nodes: &[Arc<str>],
-    ) -> Result<u64> {
-        let mut affected = 0;
-        for chunk in nodes.chunks(ROWS_PER_STATEMENT) {
-            let sql = format!(
-                "{statement} WHERE ring_id = $1 AND node IN ({}) {condition}",
-                placeholders("?", chunk.len(), 2)
-            );
-            let query =
-                chunk.iter().fold(sqlx::query(AssertSqlSafe(sql)).bind(ring_id), |query, node| query.bind(&**node));
-            affected += self.step(query.execute(&mut **transaction)).await?.rows_affected();
-        }
-        Ok(affected)
-    }
+fn keys(ring_id: i64, nodes: &[Arc<str>]) -> Vec<[Value<'_>; 2]> {
+    nodes.iter().map(|node| [Integer(ring_id), Text(node)]).collect()
+}
+
+fn millis<'a>(duration: Duration) -> Value<'a> {
+    Integer(duration.as_millis() as i64)
 }

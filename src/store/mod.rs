@@ -5,6 +5,7 @@
 //! parameter types of a prepared statement.
 
 mod backup;
+mod contact;
 mod deleted;
 mod followers;
 mod history;
@@ -16,18 +17,19 @@ mod sqlite;
 
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::{Any, AnyPool, AssertSqlSafe};
 
 pub use backup::BackupCounts;
+pub use contact::Contact;
 pub use deleted::DeletedRing;
 pub use followers::{FollowerCount, Holder, Report};
 pub use history::{HistoryEntry, Retention, VersionKind};
 pub use keys::{KeyChange, KeyCounts};
-pub use leases::{AgeingLeases, LeaseChanges, Renewed};
+pub use leases::{AgeingLeases, LeaseChanges, Renewal, Renewed, Steadiness};
 pub use postgres::DatabaseUrl;
 pub use rings::{Commit, NewVersion, RingLock, StoredHead};
 
@@ -95,6 +97,8 @@ pub struct Store {
     /// Lets one long write in at a time, so that short ones wait for one of them at most.
     bulk_writer: tokio::sync::Semaphore,
     failures: AtomicU64,
+    /// Whether the last [`Store::contact`] failed.
+    is_cut_off: AtomicBool,
 }
 
 impl Store {
@@ -110,7 +114,14 @@ impl Store {
     }
 
     fn over(location: Location, readers: AnyPool, writers: AnyPool) -> Store {
-        Store { location, readers, writers, bulk_writer: tokio::sync::Semaphore::new(1), failures: AtomicU64::new(0) }
+        Store {
+            location,
+            readers,
+            writers,
+            bulk_writer: tokio::sync::Semaphore::new(1),
+            failures: AtomicU64::new(0),
+            is_cut_off: AtomicBool::new(false),
+        }
     }
 
     /// Brings the schema up to date. Any number of processes may do so at once.
@@ -144,8 +155,16 @@ impl Store {
         }
     }
 
-    /// Runs one exchange with the database, in bounded time.
+    /// Runs one exchange with the database, unless that is known to be away. A caller is better off
+    /// trying another replica at once.
     async fn step<T>(&self, exchange: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+        match self.is_cut_off.load(Ordering::Relaxed) {
+            true => Err(Error::Unavailable("this replica is cut off from the database".to_owned())),
+            false => self.timed(exchange).await,
+        }
+    }
+
+    async fn timed<T>(&self, exchange: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
         let result = match tokio::time::timeout(STEP_TIMEOUT, exchange).await {
             Ok(result) => result.map_err(Error::from),
             Err(_) => Err(Error::Unavailable(format!("the database did not answer within {STEP_TIMEOUT:?}"))),

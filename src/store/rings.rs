@@ -128,10 +128,7 @@ impl Store {
     pub async fn commit(&self, commit: Commit<'_>, lock: Option<RingLock>) -> Result<bool> {
         let asked = Instant::now();
         let Some(mut transaction) = self.begin_if(commit.name, commit.expected, lock).await? else { return Ok(false) };
-        // Whatever kept this waiting may have kept heartbeats waiting too, as under SQLite it does.
-        if !commit.leases.require_lapsed.is_empty() && asked.elapsed() > Duration::from_millis(250) {
-            return Ok(false);
-        }
+        let waited = asked.elapsed();
         let head = match (commit.version, commit.expected) {
             (Some(new), _) => new.record.head,
             (None, Some(head)) if !commit.leases.start.is_empty() => head,
@@ -139,6 +136,12 @@ impl Store {
             (None, _) => return Ok(true),
         };
         let now = self.now(&mut *transaction).await?;
+        // Whatever kept this waiting may have kept heartbeats waiting too, as under SQLite it does.
+        // Distance is no such wait: taking the lock is three round trips, and reading the clock was one.
+        let round_trip = asked.elapsed() - waited;
+        if !commit.leases.require_lapsed.is_empty() && waited > 5 * round_trip + Duration::from_millis(250) {
+            return Ok(false);
+        }
         if !self.change_leases(&mut transaction, head.ring_id, commit.leases, now).await? {
             return Ok(false);
         }

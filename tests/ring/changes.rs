@@ -117,7 +117,10 @@ fn a_self_registered_node_keeps_its_place_and_no_definition_revives_it() {
     let long = std::time::Duration::from_secs(60);
     let dead = changed(
         &alive,
-        &Change::Lapse(Silences { nodes: vec![("t".into(), long)], listened: long, since_blackout: long }),
+        &Change::Lapse(Silences {
+            nodes: vec![Silence { node: "t".into(), age: long, listened: long, lost_a_replica: false }],
+            since_blackout: long,
+        }),
     );
     let forgotten = changed(&dead, &Change::RemoveNode("t".into()));
     let rollback = Change::Restore(Arc::new(alive.definition().clone()));

@@ -3,8 +3,10 @@ use crate::support::*;
 on_both_stores!(
     a_silent_node_expires_comes_back_with_its_keys_and_is_forgotten,
     down_is_never_overridden_or_forgotten,
-    a_restart_or_a_pause_gives_every_node_a_full_ttl,
+    the_time_of_a_restart_or_a_pause_is_no_silence,
     a_majority_gets_longer_and_the_last_nodes_stay,
+    a_node_that_keeps_expiring_must_beat_steadily_to_return,
+    a_clock_that_was_set_back_delays_no_expiry,
 );
 
 pub fn beat(api: &Api, ring: &str, id: &str) -> Reply {
@@ -60,7 +62,7 @@ fn down_is_never_overridden_or_forgotten(store: &Store) {
     assert_eq!(server.patch("r/nodes/t", json!({"state": "up"})).ok()["state"], "expired");
 }
 
-fn a_restart_or_a_pause_gives_every_node_a_full_ttl(store: &Store) {
+fn the_time_of_a_restart_or_a_pause_is_no_silence(store: &Store) {
     let expires_after_a_full_ttl = |server: &Server, since: Instant| {
         eventually("it expires", || states(server, "r")[2] == "expired");
         assert!(since.elapsed() > Duration::from_secs(2), "{:?}", since.elapsed());
@@ -91,6 +93,8 @@ fn a_majority_gets_longer_and_the_last_nodes_stay(store: &Store) {
         [json!(["up", "expired", "expired"]), json!(["up", "up"])]
     );
 
+    assert_eq!(server.metric("ringway_expiry_held_back_nodes"), Some(2.0));
+
     // The first to return after a blackout must not cost the others their places.
     let returned = Instant::now();
     eventually("the other expires", || {
@@ -107,4 +111,87 @@ fn a_node_that_beats_just_in_time_does_not_shield_a_dead_one() {
         sleep(Duration::from_millis(1400));
         beat(&server, "r", "slow").status == 204 && states(&server, "r") == json!(["expired", "up"])
     });
+}
+
+fn a_node_that_keeps_expiring_must_beat_steadily_to_return(store: &Store) {
+    let server = store.serve();
+    server.put("r", json!({"nodes": ["a", "b", {"id": "t", "ttl_seconds": 2}]})).ok();
+    let beats_once = || {
+        beat(&server, "r", "t").is(204);
+        states(&server, "r")[2] == "up"
+    };
+    for returns_at_once in [true, false] {
+        eventually("it expires", || states(&server, "r")[2] == "expired");
+        assert_eq!(beats_once(), returns_at_once);
+    }
+    sleep(Duration::from_millis(2500));
+    let started = Instant::now();
+    assert!(!beats_once());
+    eventually("it is back", beats_once);
+    assert!(started.elapsed() >= Duration::from_millis(1990));
+    assert_eq!(server.get("r").ok()["version"], 5);
+}
+
+fn a_clock_that_was_set_back_delays_no_expiry(store: &Store) {
+    store.serve().put("r", json!({"nodes": ["a", "b", {"id": "t", "ttl_seconds": 2}]})).ok();
+    store.sql("UPDATE leases SET since = since + 3600000");
+    let server = store.serve();
+    eventually("it expires", || states(&server, "r")[2] == "expired");
+}
+
+#[test]
+fn pauses_and_failing_writes_do_not_keep_a_dead_node_up() {
+    let store = Store::sqlite();
+    let server = store.serve();
+    server.put("r", json!({"nodes": ["a", "b", {"id": "dead", "ttl_seconds": 4}]})).ok();
+    store.sql("CREATE TRIGGER refuse BEFORE INSERT ON rings BEGIN SELECT RAISE(FAIL, 'refused'); END");
+    within(Duration::from_secs(60), "it expires", || {
+        for _ in 0..10 {
+            server.put("other", json!({})).problem(503, "store_unavailable", "refused");
+            sleep(Duration::from_millis(300));
+        }
+        let has_expired = states(&server, "r")[2] == "expired";
+        server.signal(Signal::STOP);
+        sleep(Duration::from_millis(1500));
+        server.signal(Signal::CONT);
+        has_expired
+    });
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_distant_database_expires_the_dead_and_only_them() {
+    let store = Store::postgres();
+    let beating = |id| json!({"id": id, "ttl_seconds": 4});
+    store.serve().put("r", json!({"nodes": ["a", "b", beating("alive"), beating("dead")]})).ok();
+    let (server, _link) = store.serve_over(Duration::from_millis(120));
+    within(Duration::from_secs(40), "it expires", || {
+        beat(&server, "r", "alive").is(204);
+        sleep(Duration::from_secs(1));
+        states(&server, "r")[3] == "expired"
+    });
+    assert_eq!(server.get("r/history").ok()["versions"][0]["summary"], "expired dead");
+    assert_eq!(server.get("r").ok()["version"], 2);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_replica_that_is_cut_off_refuses_at_once_and_costs_no_node_its_place() {
+    let store = Store::postgres();
+    let (healthy, (cut_off, link)) = (store.serve(), store.serve_over(Duration::ZERO));
+    healthy.put("r", json!({"nodes": ["a", "b", {"id": "t", "ttl_seconds": 3}]})).ok();
+    for _ in 0..3 {
+        beat(&cut_off, "r", "t").is(204);
+        sleep(Duration::from_millis(700));
+    }
+    link.cut();
+    beat(&cut_off, "r", "t").is(503);
+    beat(&healthy, "r", "t").is(204);
+    assert_eq!(healthy.get("r").ok()["version"], 1);
+
+    let says_so = |reply: Reply| reply.body["detail"].as_str().unwrap().contains("cut off");
+    eventually("it knows", || says_so(beat(&cut_off, "r", "t")));
+    assert!(says_so(cut_off.put("r/nodes/c", json!({}))));
+    link.mend();
+    eventually("it takes heartbeats again", || beat(&cut_off, "r", "t").status == 204);
 }

@@ -80,7 +80,7 @@ fn a_damaged_or_foreign_copy_is_never_answered_from() {
 fn every_answer_is_that_of_its_version_through_kills_freezes_and_partitions() {
     let (store, folder) = (Store::sqlite(), Store::sqlite());
     let mut server = store.serve();
-    let (address, link) = (server.address().to_owned(), Link::to(server.address()));
+    let (address, link) = (server.address().to_owned(), Link::to(server.address(), Duration::ZERO));
     let versions = Mutex::new(HashMap::new());
     let mut changes = 0..;
     let mut change = |server: &Server| {
@@ -159,13 +159,9 @@ fn it_follows_a_server_that_was_rewound_to_an_earlier_or_a_repeated_version() {
 #[ignore = "needs PostgreSQL"]
 fn a_replica_that_is_cut_off_says_so_and_is_left_for_one_that_is_not() {
     let (store, folder) = (Store::postgres(), Store::sqlite());
-    let (healthy, url) = (store.serve(), store.database().url());
+    let healthy = store.serve();
     healthy.put("r", json!({"nodes": ["a", "b"]})).ok();
-    let database = url.split(['@', '/']).nth(3).unwrap();
-    let link = Link::to(database);
-    let cut_off =
-        Server::spawn(store.command(&["serve"]).env("RINGWAY_DATABASE_URL", url.replace(database, &link.address)));
-    eventually("ready", || cut_off.get("/readyz").status == 200);
+    let (cut_off, link) = store.serve_over(Duration::ZERO);
     let sidecar = folder.follow(&format!("{},{}", cut_off.url, healthy.url), &[]);
     let watch = cut_off.open("GET", "r/watch", "").unwrap();
 

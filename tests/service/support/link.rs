@@ -1,10 +1,12 @@
-//! A network path that can be cut without a word, as a partition does.
+//! A network path that can be long, or be cut without a word as in a partition.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::thread::spawn;
+use std::sync::mpsc::channel;
+use std::thread::{sleep, spawn};
+use std::time::{Duration, Instant};
 
 pub struct Link {
     pub address: String,
@@ -16,12 +18,15 @@ struct State {
     is_cut: AtomicBool,
     /// A connection that has lived through a cut stays silent, as when a NAT has forgotten it.
     cuts: AtomicUsize,
+    /// In each direction.
+    delay: Duration,
 }
 
 impl Link {
-    pub fn to(target: &str) -> Link {
+    pub fn to(target: &str, round_trip: Duration) -> Link {
+        let state = Arc::new(State { delay: round_trip / 2, ..State::default() });
         let (listener, target) = (TcpListener::bind("127.0.0.1:0").unwrap(), target.to_owned());
-        let link = Link { address: listener.local_addr().unwrap().to_string(), state: Arc::default() };
+        let link = Link { address: listener.local_addr().unwrap().to_string(), state };
         let state = link.state.clone();
         spawn(move || {
             for near in listener.incoming().flatten() {
@@ -49,8 +54,17 @@ impl State {
     fn carry(&self, mut from: TcpStream, mut to: TcpStream) {
         let (born_at, was_cut, mut buffer) = (self.cuts.load(SeqCst), self.is_cut.load(SeqCst), [0; 16 << 10]);
         let is_open = || !was_cut && self.cuts.load(SeqCst) == born_at;
-        while let Ok(count @ 1..) = from.read(&mut buffer) {
-            if is_open() && to.write_all(&buffer[..count]).is_err() {
+        let (sent, arriving) = channel();
+        let read = move || {
+            while let Ok(count @ 1..) = from.read(&mut buffer) {
+                _ = sent.send((Instant::now(), buffer[..count].to_vec()));
+            }
+        };
+        spawn(read);
+        _ = to.set_nodelay(true);
+        for (at, bytes) in arriving {
+            sleep(self.delay.saturating_sub(at.elapsed()));
+            if is_open() && to.write_all(&bytes).is_err() {
                 break;
             }
         }

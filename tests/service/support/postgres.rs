@@ -48,7 +48,15 @@ impl Postgres {
     }
 
     pub fn url(&self) -> String {
-        format!("postgres://ringway:{}@127.0.0.1:{}/postgres", Self::PASSWORD, self.port)
+        Self::url_at(&self.address())
+    }
+
+    pub fn url_at(address: &str) -> String {
+        format!("postgres://ringway:{}@{address}/postgres", Self::PASSWORD)
+    }
+
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
     }
 
     /// Puts a file where only PostgreSQL can read it.

@@ -6,7 +6,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::{NamedTempFile, TempDir};
 
-use super::{Api, Postgres};
+use super::{Api, Link, Postgres};
 
 /// The binary, unaffected by the developer's own settings.
 pub fn ringway() -> Command {
@@ -89,6 +89,12 @@ impl Store {
         let server = Server::spawn(self.command(&["serve"]).args(flags));
         super::eventually("ready", || server.get("/readyz").status == 200);
         server
+    }
+
+    /// A replica that reaches PostgreSQL over a link of its own.
+    pub fn serve_over(&self, round_trip: std::time::Duration) -> (Server, Link) {
+        let link = Link::to(&self.database().address(), round_trip);
+        (self.serve_with(&["--database-url", &Postgres::url_at(&link.address)]), link)
     }
 
     /// A sidecar that keeps its copies in this store's folder.

@@ -1,0 +1,49 @@
+//! A replica's regular call to the database. It reads the clock, shows who else is in touch, and
+//! decides whether anything else is worth trying.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use sqlx::AssertSqlSafe;
+
+use super::{Location, Result, Store};
+
+/// A replica that has not called for this long is silent. It is well under the shortest TTL.
+const SILENT_AFTER: Duration = Duration::from_millis(1250);
+const FORGOTTEN_AFTER: Duration = Duration::from_secs(86_400);
+
+/// Times are on the database's clock, in Unix milliseconds.
+#[derive(Clone, Copy, Debug)]
+pub struct Contact {
+    pub now: i64,
+    /// The last call of the listener that fell silent most recently.
+    pub silenced: Option<i64>,
+}
+
+impl Store {
+    /// A replica that takes heartbeats gives its id as `listener`. If this fails, everything else
+    /// is refused at once until it succeeds again.
+    pub async fn contact(&self, listener: Option<&str>) -> Result<Contact> {
+        let (clock, silent_after) = (self.clock(), SILENT_AFTER.as_millis());
+        let answer = format!("{clock}, (SELECT MAX(seen) FROM listeners WHERE seen < {clock} - {silent_after})");
+        let query = match (listener, &self.location) {
+            (Some(id), Location::Postgres(_)) => sqlx::query_as(AssertSqlSafe(format!(
+                "INSERT INTO listeners (id, seen) VALUES ($1, {clock})
+                 ON CONFLICT (id) DO UPDATE SET seen = excluded.seen RETURNING {answer}"
+            )))
+            .bind(id),
+            _ => sqlx::query_as(AssertSqlSafe(format!("SELECT {answer}"))),
+        };
+        let answered = self.timed(query.fetch_one(&self.readers)).await;
+        self.is_cut_off.store(answered.is_err(), Relaxed);
+        answered.map(|(now, silenced)| Contact { now, silenced })
+    }
+
+    /// For a replica that stops taking heartbeats, so that it is not taken to be cut off. It also
+    /// clears the rows of those that crashed long ago.
+    pub async fn remove_listener(&self, id: &str) -> Result<()> {
+        let sql =
+            format!("DELETE FROM listeners WHERE id = $1 OR seen < {} - {}", self.clock(), FORGOTTEN_AFTER.as_millis());
+        self.step(sqlx::query(AssertSqlSafe(sql)).bind(id).execute(&self.writers)).await.map(drop)
+    }
+}
