@@ -17,11 +17,13 @@ mod sqlite;
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use sqlx::migrate::{MigrateError, Migrator};
-use sqlx::{Any, AnyPool, AssertSqlSafe};
+use include_dir::{Dir, File, include_dir};
+use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
+use sqlx::{Any, AnyPool, AssertSqlSafe, SqlSafeStr};
 
 pub use backup::BackupCounts;
 pub use contact::Contact;
@@ -35,7 +37,16 @@ pub use rings::{Commit, NewVersion, RingLock, StoredHead};
 
 use crate::ring::{Head, Record, Unreadable};
 
-static MIGRATOR: Migrator = sqlx::migrate!();
+/// sqlx's own macro would have a whole second copy of sqlx, TLS and SQLite compiled, to run at build time.
+static MIGRATOR: LazyLock<Migrator> = LazyLock::new(|| {
+    static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/migrations");
+    let migration = |file: &'static File| {
+        let (version, description) = file.path().file_stem()?.to_str()?.split_once('_')?;
+        let (description, sql) = (description.replace('_', " ").into(), file.contents_utf8()?.into_sql_str());
+        Some(Migration::new(version.parse().ok()?, description, MigrationType::Simple, sql, false))
+    };
+    Migrator::with_migrations(FILES.files().filter_map(migration).collect())
+});
 
 /// A frozen database never fails a query, so each step gets this long and no more.
 const STEP_TIMEOUT: Duration = Duration::from_millis(3500);
