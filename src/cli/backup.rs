@@ -61,6 +61,9 @@ fn may_replace(file: &Path) -> bool {
     !file.exists() || (file.is_file() && File::open(file).is_ok_and(is_backup))
 }
 
-fn report(verb: &str, BackupCounts { rings, versions, keys }: BackupCounts) -> anyhow::Result<()> {
+fn report(verb: &str, BackupCounts { rings, versions, keys, discarded }: BackupCounts) -> anyhow::Result<()> {
+    if discarded > 0 {
+        writeln!(io::stderr(), "note: deleted rings that the store was keeping were discarded: {discarded}")?;
+    }
     Ok(writeln!(io::stderr(), "{verb}. Rings: {rings}, versions: {versions}, tracked keys: {keys}.")?)
 }

@@ -69,6 +69,8 @@ pub struct App {
     tokens_changed: watch::Sender<()>,
     web_guard: WebGuard,
     budget: Arc<budget::Budget>,
+    /// What feeds keep for as long as they last. It is apart, so that idle followers cannot crowd out requests.
+    feed_budget: Arc<budget::Budget>,
     watcher_places: Arc<Semaphore>,
     metrics: metrics::Metrics,
     /// Cancelled when the server starts to stop.
@@ -97,6 +99,7 @@ impl Api {
             tokens_changed: watch::Sender::default(),
             web_guard,
             budget: budget::Budget::new(limits.bytes_in_flight),
+            feed_budget: budget::Budget::new(limits.bytes_in_flight / 2),
             watcher_places: Arc::new(Semaphore::new(limits.watchers)),
             metrics: metrics::Metrics::new(&paths),
             stopping: CancellationToken::new(),

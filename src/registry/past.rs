@@ -54,6 +54,11 @@ impl Past {
         Ok(self.shared.store.deleted_rings(None, self.shared.config.retention.age).await?)
     }
 
+    /// Whether the store has ever had a ring of this name.
+    pub async fn has_had(&self, name: &str) -> Result<bool> {
+        Ok(self.shared.store.has_had(name).await?)
+    }
+
     /// A ring as it was at `version`.
     pub async fn version(&self, mut current: Arc<Snapshot>, version: u64) -> Result<Arc<Snapshot>> {
         if version > current.head.version {

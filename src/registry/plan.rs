@@ -13,6 +13,9 @@ use crate::rules::{self, Change, Limits, Outcome, Proposal, Round};
 use crate::store::{LeaseChanges, NewVersion, VersionKind};
 use crate::workers::Interrupted;
 
+const REPLACES_A_RING: &str = "that version is of a deleted ring, and bringing it back deletes the ring that has its name now, \
+    with that ring's nodes and tracked keys; check the version";
+
 /// A ring as it is, if it exists, and as a write would leave it.
 pub struct Preview {
     pub before: Option<Arc<Snapshot>>,
@@ -100,8 +103,14 @@ impl Planner {
         });
         // A deleted ring that comes back takes nothing from the one that has its name now.
         let before = self.current.as_ref().filter(|_| self.undeleted().is_none()).map(|current| current.definition());
-        let Round { next: after, outcomes, registered, doubts } =
+        let Round { next: mut after, mut outcomes, registered, mut doubts } =
             Round::of(&proposals.collect::<Result<Vec<_>>>()?, before, self.limits, &self.lapsed);
+        if after.is_some() && self.replaces_a_ring() {
+            doubts.push(REPLACES_A_RING.to_owned());
+            if !self.writes[0].force {
+                (after, outcomes) = (None, vec![Err(rules::Error::Doubtful(std::mem::take(&mut doubts)))]);
+            }
+        }
         // A conditional write is alone in its round. A missing node outranks a failed condition.
         if !matches!(outcomes[0], Err(rules::Error::NodeNotFound(_))) {
             self.writes[0].condition.check(self.current.as_ref().map(|current| current.head))?;
@@ -120,6 +129,10 @@ impl Planner {
     fn undeleted(&self) -> Option<i64> {
         let present = self.current.as_ref().map(|current| current.head.ring_id);
         self.earlier.as_ref().map(|earlier| earlier.head.ring_id).filter(|&ring_id| Some(ring_id) != present)
+    }
+
+    fn replaces_a_ring(&self) -> bool {
+        self.current.is_some() && self.undeleted().is_some()
     }
 
     fn version(
@@ -146,7 +159,8 @@ impl Planner {
         };
         let summary = match &write.operation {
             Operation::Rollback(version) if before.is_none() => {
-                format!("brought back version {version} of the deleted ring")
+                let cost = if self.replaces_a_ring() { ", and deleted the ring that had its name" } else { "" };
+                format!("brought back version {version} of the deleted ring{cost}")
             }
             Operation::Rollback(version) => format!("rolled back to version {version}: {}", delta.summary()),
             _ => delta.summary(),

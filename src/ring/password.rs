@@ -4,7 +4,21 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 /// How the names of parameters and labels that hold one end.
-const NAMES: [&str; 7] = ["password", "passwd", "pass", "pwd", "auth", "secret", "token"];
+const NAMES: [&str; 13] = [
+    "password",
+    "passwd",
+    "passphrase",
+    "pass",
+    "pwd",
+    "auth",
+    "secret",
+    "token",
+    "credentials",
+    "apikey",
+    "accesskey",
+    "privatekey",
+    "secretkey",
+];
 
 pub const HIDDEN: &str = "***";
 
@@ -24,9 +38,8 @@ pub fn without_password(text: &str) -> Cow<'_, str> {
 }
 
 pub fn names_a_password(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let last_word = name.rsplit(|c: char| !c.is_ascii_alphabetic()).find(|word| !word.is_empty());
-    last_word.is_some_and(|word| NAMES.contains(&word))
+    let letters = name.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphabetic(), "");
+    NAMES.iter().any(|ending| letters.ends_with(ending)) && !letters.ends_with("bypass")
 }
 
 /// The password in `scheme://user:password@host`, or in the same without a scheme.
@@ -55,6 +68,7 @@ mod tests {
             ("amqp://u:123456@h", "amqp://u:***@h"),
             ("u:p@ss/é@h:1", "u:***@h:1"),
             ("tcp://h:6379?weight=1&AUTH=hunter2&db=1", "tcp://h:6379?weight=1&AUTH=***&db=1"),
+            ("h?sslPassword=a&api_key=b&requirepass=c&key=d", "h?sslPassword=***&api_key=***&requirepass=***&key=d"),
             ("h:6379,password=a=b,auth[pass]=c", "h:6379,password=***,auth[pass]=***"),
         ] {
             assert_eq!(without_password(text), shown);

@@ -53,6 +53,9 @@ pub enum Unreadable {
     Damaged,
     #[error("it was written by a newer release of ringway")]
     TooNew,
+    /// Only on a follower.
+    #[error("the server cannot read it, does not follow it, or has never had it")]
+    Unconfirmed,
 }
 
 #[derive(Serialize, Deserialize)]

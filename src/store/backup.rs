@@ -22,6 +22,8 @@ pub struct BackupCounts {
     pub rings: u64,
     pub versions: u64,
     pub keys: u64,
+    /// The deleted rings that the store was keeping when it was restored over.
+    pub discarded: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -166,8 +168,8 @@ impl Store {
         let mut transaction = store.begin().await?;
         store.allow_pauses(&mut transaction).await?;
         let highest_here: i64 = store.step(sqlx::query_scalar(HIGHEST_VERSION).fetch_one(&mut *transaction)).await?;
-        store.clear_if_empty(&mut transaction).await?;
-        let counts = store.load_rows(&mut transaction, &mut lines).await?;
+        let discarded = store.clear_if_empty(&mut transaction).await?;
+        let counts = BackupCounts { discarded, ..store.load_rows(&mut transaction, &mut lines).await? };
 
         // The store that was backed up went on counting, by less than a thousand versions a second.
         let now = store.now(&mut *transaction).await?;
@@ -186,17 +188,18 @@ impl Store {
         Ok(())
     }
 
-    /// Removes what deleted rings left, since the backup may hold their ids.
-    async fn clear_if_empty(&self, transaction: &mut Transaction) -> anyhow::Result<()> {
+    /// Removes what deleted rings left, since the backup may hold their ids. Returns how many could still have come back.
+    async fn clear_if_empty(&self, transaction: &mut Transaction) -> anyhow::Result<u64> {
         // No server may create a ring between the count and the commit.
         self.step(transaction.execute(self.dialect("SELECT 1", "LOCK TABLE rings IN EXCLUSIVE MODE"))).await?;
         let count = sqlx::query_scalar("SELECT COUNT(*) FROM rings WHERE deleted = 0");
         let rings: i64 = self.step(count.fetch_one(&mut **transaction)).await?;
         ensure!(rings == 0, "{} is not empty (rings: {rings}); restore into a new folder or database", self.location);
+        let kept = self.step(transaction.execute("DELETE FROM deleted_rings")).await?.rows_affected();
         for table in &TABLES {
             transaction.execute(AssertSqlSafe(format!("DELETE FROM {}", table.name))).await?;
         }
-        Ok(())
+        Ok(kept)
     }
 
     async fn load_rows(

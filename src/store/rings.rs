@@ -76,6 +76,11 @@ impl Store {
         Ok(StoredHead { head, next_version: version.max(floor) as u64 + 1 })
     }
 
+    pub async fn has_had(&self, name: &str) -> Result<bool> {
+        let query = sqlx::query("SELECT 1 FROM rings WHERE name = $1").bind(name);
+        Ok(self.step(query.fetch_optional(&self.readers)).await?.is_some())
+    }
+
     pub async fn current(&self, name: &str) -> Result<Option<Record>> {
         let query = sqlx::query_as(AssertSqlSafe(format!("{CURRENT_RECORDS} AND name = $1"))).bind(name);
         Ok(self.step(query.fetch_optional(&self.readers)).await?.map(|row| named_record(row).1))

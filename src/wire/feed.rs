@@ -29,7 +29,7 @@ pub struct VersionId {
     pub digest: i64,
 }
 
-/// One line of the feed. It has one of these fields; a line with none that is known can be passed over.
+/// One line of the feed. It has one of the first five fields; a line with none that is known can be passed over.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct FeedLine {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -39,12 +39,15 @@ pub struct FeedLine {
     /// The name of a ring that is gone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deleted: Option<String>,
-    /// The name of a ring whose present version the server cannot read.
+    /// The name of a ring that the server cannot vouch for: it cannot read it, does not follow it, or has never had it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unreadable: Option<String>,
     /// With the lines before this, the follower has every ring as it was this many milliseconds ago.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub current: Option<u64>,
+    /// Comes with `current`: the milliseconds since the feed opened, by which a follower can tell how late it reads the line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub open_for: Option<u64>,
 }
 
 /// A version as it is stored.

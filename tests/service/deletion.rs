@@ -30,9 +30,10 @@ fn a_rollback_brings_back_a_deleted_ring_whole(store: &Store) {
     server.put("r", json!({"nodes": ["other"]})).is(201);
     server.patch("r/keys", json!({"add": ["later"]})).ok();
     server.with("if-none-match", "*").post("r/rollback", json!({"version": 3})).is(412);
-    assert_eq!(server.post("r/rollback", json!({"version": 3})).ok()["version"], 5);
+    server.post("r/rollback", json!({"version": 3})).problem(409, "confirmation_required", "deletes the ring");
+    assert_eq!(server.post("r/rollback?force=true", json!({"version": 3})).ok()["version"], 5);
     is_as_it_was(&server);
-    server.post("r/rollback", json!({"version": 4})).ok();
+    server.post("r/rollback?force=true", json!({"version": 4})).ok();
     assert_eq!(server.get("r/keys").ok()["keys"], json!([{"key": "later", "nodes": ["other"]}]));
 }
 
@@ -55,9 +56,14 @@ fn a_backup_holds_the_deleted_rings_too() {
     server.put("r", json!({"nodes": ["a"]})).ok();
     server.patch("r/keys", json!({"add": ["k"]})).ok();
     server.delete("r").is(204);
-    for (store, verb) in [(&source, "backup"), (&target, "restore")] {
-        assert!(store.command(&[verb]).arg(folder.path().join("backup")).output().unwrap().status.success());
-    }
+    server.stop();
+    let run = |store: &Store, verb| {
+        let output = store.command(&[verb]).arg(folder.path().join("backup")).output().unwrap();
+        assert!(output.status.success());
+        String::from_utf8(output.stderr).unwrap()
+    };
+    run(&source, "backup");
+    assert!(!run(&target, "restore").contains("discarded") && run(&source, "restore").contains("discarded: 1"));
     let restored = target.serve();
     restored.get("r").is(404);
     restored.post("r/rollback", json!({"version": 1})).ok();

@@ -32,9 +32,9 @@ fn one_stream_carries_the_chosen_rings_from_creation_to_deletion() {
     server.delete("later").ok();
     assert_eq!(feed.next().unwrap(), [json!({"deleted": "later"})]);
 
-    let held = json!({"team-a": first[0]["whole"]["id"], "team-gone": first[0]["whole"]["id"]});
-    let mut resumed = news(&server, json!({"rings": ["team-*"], "held": held}));
-    assert_eq!(resumed.next().unwrap(), [json!({"deleted": "team-gone"})]);
+    let held = json!({"team-a": first[0]["whole"]["id"], "later": first[0]["whole"]["id"]});
+    let mut resumed = news(&server, json!({"rings": ["team-*", "later"], "held": held}));
+    assert_eq!(resumed.next().unwrap(), [json!({"deleted": "later"})]);
     server.post("/v1/feed", json!({"rings": ["no spaces"]})).is(422);
 }
 
@@ -104,4 +104,13 @@ fn the_number_of_followers_is_bounded() {
     let replies: Vec<_> = (0..5).map(|i| server.put(&format!("/v1/followers/f{i}"), report.clone())).collect();
     assert_eq!(replies[4].body["code"], "too_many_followers");
     assert_eq!(server.put("/v1/followers/f0", report).ok(), json!({"accepted": true}));
+}
+
+#[test]
+fn idle_feeds_cannot_crowd_out_requests() {
+    let server = Server::with(&["--max-in-flight-mib=1"]);
+    let open = |_| server.open("POST", "/v1/feed", json!({"rings": numbered("r", 200)}).to_string()).unwrap();
+    let feeds: Vec<_> = (0..40).map(open).collect();
+    assert_eq!([feeds[0].status(), feeds[39].status()], [200, 429]);
+    server.put("r", json!({"nodes": numbered("n", 1000)})).ok();
 }

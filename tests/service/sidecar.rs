@@ -229,3 +229,51 @@ fn a_unix_socket_has_its_stated_mode_and_replaces_only_a_dead_one() {
     fs::File::create_new(&path).unwrap();
     assert!(second().contains("not a socket") && path.exists());
 }
+
+#[test]
+fn a_source_that_cannot_vouch_for_a_ring_leaves_it_answering_and_stale() {
+    let (lost, empty, near, far) = (Store::sqlite(), Store::sqlite(), Store::sqlite(), Store::sqlite());
+    let server = lost.serve();
+    server.put("r", json!({"nodes": ["a"]})).ok();
+    let relay = near.follow(&server.url, &[]);
+    let sidecar = far.follow(&relay.url, &[]);
+    let (server_address, relay_address) = (server.address().to_owned(), relay.address().to_owned());
+    let both_say = |relay: &Server, is_stale| {
+        eventually("both say so", || {
+            [relay, &sidecar].iter().all(|follower| staleness(follower).is_some() == is_stale)
+        });
+        assert_eq!(sidecar.get("r/lookup?key=k").ok()["node"], "a");
+    };
+
+    server.stop();
+    let server = empty.serve_with(&["--listen", &server_address]);
+    both_say(&relay, true);
+    assert!(relay.log().contains("has never had it") && copies_in(&near).len() == 1);
+    server.stop();
+    let server = lost.serve_with(&["--listen", &server_address]);
+    both_say(&relay, false);
+
+    relay.stop();
+    let _relay = near.follow(&server.url, &["--listen", &relay_address, "--rings", "other"]);
+    eventually("it is stale", || staleness(&sidecar).is_some());
+    sleep(Duration::from_secs(4));
+    assert!(staleness(&sidecar).is_some());
+}
+
+#[test]
+fn a_confirmation_that_is_read_late_counts_from_when_it_was_written() {
+    let (source, folder) = (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), Store::sqlite());
+    let address = source.local_addr().unwrap().to_string();
+    std::thread::spawn(move || {
+        let mut feed = source.accept().unwrap().0;
+        assert!(feed.read(&mut [0; 4096]).unwrap() > 0);
+        feed.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+        for _ in 0..6 {
+            sleep(Duration::from_secs(1));
+            feed.write_all(b"\n").unwrap();
+        }
+        feed.write_all(b"{\"current\":0,\"open_for\":0}\n").unwrap();
+        sleep(Duration::from_secs(3));
+    });
+    assert!(staleness(&folder.follow(&address, &[])) >= Some(6));
+}

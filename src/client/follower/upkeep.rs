@@ -19,6 +19,7 @@ use crate::wire::{Code, FeedLine, FeedRequest, Problem, RingChange, VersionId, W
 
 /// How long the servers get before the copies on disk are used.
 const DISK_AFTER: Duration = Duration::from_secs(2);
+const LONGEST_LAG: Duration = Duration::from_secs(2);
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 
@@ -107,7 +108,7 @@ impl Upkeep {
         }
     }
 
-    /// Returns `Ok` to open the feed again at once, for a ring that is needed whole.
+    /// Returns `Ok` to open the feed again at once, for a ring that is needed whole, or to skip a backlog.
     async fn follow(&self, number: usize, rings: &[String], has_worked: &mut bool) -> Result<()> {
         let server = &self.client.servers[number];
         let mut feed =
@@ -116,9 +117,9 @@ impl Upkeep {
         if let Some(theirs) = feed.staleness().filter(|&theirs| self.staleness().is_some_and(|ours| ours <= theirs)) {
             return Err(stale(server, theirs));
         }
-        let mut batch = Batch::default();
+        let (mut batch, opened) = (Batch::default(), Instant::now());
         loop {
-            let FeedLine { whole, change, deleted, unreadable, current } = feed.next().await?;
+            let FeedLine { whole, change, deleted, unreadable, current, open_for } = feed.next().await?;
             if let Some(whole) = whole {
                 self.take_whole(server, whole, &mut batch).await?;
             } else if let Some(change) = change {
@@ -126,12 +127,20 @@ impl Upkeep {
                     return Ok(());
                 }
             } else if let Some(name) = deleted {
+                tracing::info!(ring = name, "dropping a ring that was deleted, or that the token no longer covers");
                 batch.insert(name.into(), None);
             } else if let Some(name) = unreadable {
-                self.keep_last(name.into(), Head { ring_id: 0, version: 0, digest: 0 }, Unreadable::TooNew, &mut batch);
+                self.keep_last(
+                    name.into(),
+                    Head { ring_id: 0, version: 0, digest: 0 },
+                    Unreadable::Unconfirmed,
+                    &mut batch,
+                );
             } else if let Some(millis) = current {
                 let age = Duration::from_millis(millis);
-                self.publish(std::mem::take(&mut batch), age);
+                // The line may have waited in buffers, behind versions that we were slow to build.
+                let lag = opened.elapsed().saturating_sub(open_for.map_or(Duration::MAX, Duration::from_millis));
+                self.publish(std::mem::take(&mut batch), age.saturating_add(lag));
                 if age > FRESH_FOR {
                     return Err(stale(server, age));
                 }
@@ -140,6 +149,9 @@ impl Upkeep {
                 }
                 self.client.preferred.store(number, Relaxed);
                 self.progress.send_replace(Progress { covered: rings.len(), failure: None });
+                if lag > LONGEST_LAG {
+                    return Ok(());
+                }
             }
         }
     }
@@ -183,7 +195,7 @@ impl Upkeep {
         let last = self.latest(&name, batch);
         if last.as_ref().is_none_or(|last| last.outdated_since.set(Instant::now()).is_ok()) {
             let kept = last.as_ref().map(|last| last.head.version);
-            tracing::error!(ring = &*name, %cause, kept, "cannot read the ring's new version");
+            tracing::error!(ring = &*name, %cause, kept, "cannot keep the ring current");
         }
         batch.insert(name, Some(last.map_or(Entry { head, snapshot: Err(cause) }, Entry::from)));
     }

@@ -25,6 +25,8 @@ use crate::wire::{self, FeedLine, FeedRequest, RingChange, WholeRing};
 /// Often enough that a follower can give up on a silent server, and find another, before its copy is stale.
 const CONFIRM_EVERY: Duration = Duration::from_millis(1500);
 const RETRY_WHEN_BUSY: Duration = Duration::from_millis(250);
+/// A feed that cannot go on for this long ends, so that its follower tries another server.
+const BUSY_AT_MOST: Duration = Duration::from_secs(10);
 /// Each is tried at every change to any ring.
 const MAX_PATTERNS: usize = 64;
 /// What a feed keeps for each ring that it follows.
@@ -49,8 +51,10 @@ pub async fn open_feed(call: Call<Reader>) -> Result<Response> {
     let (selection, told) = call.parse(|_, text| selection_and_held(wire::parse(text)?)).await?;
     let Call { app, token, .. } = call;
     let place = app.watcher_place()?;
-    let charge = app.budget.charge(RING_BYTES * told.len().max(selection.names().count()))?;
-    if !app.catalog.is_loaded() {
+    let charge =
+        app.feed_budget.charge(RING_BYTES * told.len().max(selection.names().count())).map_err(too_many_rings)?;
+    // Copies from disk are not all the rings, so they cannot say which do not exist.
+    if !app.catalog.is_loaded() || app.catalog.is_partial() {
         return Err(catalog::Error::NotLoaded.into());
     }
     // A follower that comes from a quicker replica must not be sent back in time. If the store
@@ -73,6 +77,8 @@ pub async fn open_feed(call: Call<Reader>) -> Result<Response> {
     let feed = Feed {
         queue: told.keys().cloned().chain(existing).collect(),
         as_of: Some(as_of),
+        opened: as_of.at,
+        is_first_batch: true,
         tokens_changed: app.tokens_changed.subscribe(),
         _place: place,
         app,
@@ -88,6 +94,11 @@ pub async fn open_feed(call: Call<Reader>) -> Result<Response> {
         Some((line?, lines))
     });
     Ok(answer::stream("application/x-ndjson", never_silent))
+}
+
+fn too_many_rings(_: Problem) -> Problem {
+    let detail = "the server's feeds follow as many rings as it has room for";
+    Problem::new(Code::TooManyWatchers, detail).advise("follow fewer rings, or raise --max-in-flight-mib")
 }
 
 fn selection_and_held(request: FeedRequest) -> Result<(Selection, HashMap<Arc<str>, Head>)> {
@@ -127,6 +138,8 @@ struct Feed {
     queue: VecDeque<Arc<str>>,
     /// From when the batch was taken. `None` between batches.
     as_of: Option<Staleness>,
+    opened: Instant,
+    is_first_batch: bool,
     charge: Charge,
     _place: OwnedSemaphorePermit,
 }
@@ -134,6 +147,7 @@ struct Feed {
 impl Feed {
     /// The next line, chosen only when the connection can take it. `None` ends the stream.
     async fn next(&mut self) -> Option<Bytes> {
+        let asked = Instant::now();
         loop {
             if self.app.stopping.is_cancelled() || !self.app.tokens.load().still_has(&self.token) {
                 return None;
@@ -142,7 +156,7 @@ impl Feed {
                 match self.news_of(&name).await {
                     Ok(None) => {}
                     Ok(line) => return line,
-                    Err(problem) if problem.code == Code::Overloaded => {
+                    Err(problem) if problem.code == Code::Overloaded && asked.elapsed() < BUSY_AT_MOST => {
                         self.queue.push_front(name);
                         sleep(RETRY_WHEN_BUSY).await;
                     }
@@ -150,7 +164,9 @@ impl Feed {
                 }
             } else if let Some(Staleness { was, at }) = self.as_of.take() {
                 let current = Some((was + at.elapsed()).as_millis() as u64);
-                return line(&FeedLine { current, ..FeedLine::default() }).ok().map(Bytes::from);
+                let open_for = Some(self.opened.elapsed().as_millis() as u64);
+                self.is_first_batch = false;
+                return line(&FeedLine { current, open_for, ..FeedLine::default() }).ok().map(Bytes::from);
             } else {
                 tokio::select! {
                     () = self.subscription.changed() => {}
@@ -177,18 +193,33 @@ impl Feed {
             (Err(catalog::Error::Unreadable(..)), _) => news.unreadable = Some(name.to_string()),
             (Ok(snapshot), Some(told)) if told == snapshot.head => return Ok(None),
             (Ok(snapshot), told) => {
-                self.charge.raise_to(RING_BYTES * (self.told.len() + usize::from(told.is_none())))?;
+                self.charge
+                    .raise_to(RING_BYTES * (self.told.len() + usize::from(told.is_none())))
+                    .map_err(too_many_rings)?;
                 let line = self.way_to(&snapshot, told).await?;
                 self.told.insert(name.clone(), snapshot.head);
                 return Ok(Some(line));
             }
-            (Err(catalog::Error::RingNotFound(_)), Some(_)) if self.app.check_followed(name).is_ok() => {
+            (Err(_), Some(_)) if !self.knows_it_is_gone(name).await? => news.unreadable = Some(name.to_string()),
+            (Err(_), Some(_)) => {
                 self.told.remove(name);
                 news.deleted = Some(name.to_string());
             }
-            (Err(_), _) => return Ok(None),
+            (Err(_), None) => return Ok(None),
         }
+        // The follower now doubts its copy, so even the same version must be sent again.
+        self.told.get_mut(name).into_iter().for_each(|told| told.digest = 0);
         Ok(Some(line(&news)?.into()))
+    }
+
+    /// A store that has never had a follower's ring has most likely been lost, and awaits its restore.
+    /// Calling the ring deleted would erase the last copies.
+    async fn knows_it_is_gone(&self, name: &str) -> Result<bool> {
+        match self.app.registry() {
+            _ if !self.token.sees(name) => Ok(true),
+            Ok(registry) => Ok(!self.is_first_batch || registry.past.has_had(name).await?),
+            Err(_) => Ok(self.app.check_followed(name).is_ok()),
+        }
     }
 
     async fn way_to(&self, snapshot: &Arc<Snapshot>, told: Option<Head>) -> Result<Bytes> {
