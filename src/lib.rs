@@ -5,6 +5,7 @@
 //! `docs/architecture.md` is the map of the rest.
 
 pub mod catalog;
+mod certificate;
 #[cfg(feature = "server")]
 pub mod cli;
 pub mod client;

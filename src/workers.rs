@@ -44,6 +44,10 @@ impl Cost {
         Cost(steps.saturating_mul(6)) + Cost::writing(ring.definition().nodes.len())
     }
 
+    pub fn times(self, count: usize) -> Cost {
+        Cost(self.0.saturating_mul(count))
+    }
+
     pub fn is_long(self) -> bool {
         self >= Cost::LONG
     }

@@ -1,5 +1,7 @@
 //! A server for the examples in the documentation to call.
 
+use std::time::Duration;
+
 use anyhow::Context;
 use clap::Parser;
 
@@ -21,7 +23,7 @@ pub async fn with_example_server(example: impl AsyncFnOnce(&str) -> anyhow::Resu
     let Opened { backend, source, .. } = Backend::open(options, &cli.client, &workers).await?;
     let (tokens, guard) = (Tokens::new(None, None, None)?, WebGuard { allowed_hosts: None });
     let api = Api::new(source, workers, options.limits.for_http(), tokens, guard);
-    let server = Server { api, tls: None, max_connections: 100 };
+    let server = Server { api, tls: None, max_connections: 100, idle_timeout: Duration::MAX };
     let mut outcome = None;
     let run = async {
         outcome = Some(tokio::select! {

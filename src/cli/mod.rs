@@ -4,6 +4,7 @@ mod backend;
 mod backup;
 mod calls;
 mod example;
+mod file_watch;
 mod health;
 mod options;
 mod serve;

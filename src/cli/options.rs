@@ -62,6 +62,9 @@ pub struct ServeOptions {
     /// On SIGTERM, go on serving for this long after turning unready, so that load balancers can move away
     #[arg(long, env = "RINGWAY_DRAIN_SECONDS", value_name = "N", default_value_t = 1, value_parser = count(0, 3))]
     pub drain_seconds: u64,
+    /// Close a connection that has been idle for this long. Keep it above your proxy's own, so that the two never race
+    #[arg(long, env = "RINGWAY_IDLE_SECONDS", value_name = "N", default_value_t = 75, value_parser = count(20, 86_400))]
+    pub idle_seconds: u64,
     #[command(flatten, next_help_heading = "Following")]
     pub following: FollowOptions,
     #[command(flatten, next_help_heading = "Access")]

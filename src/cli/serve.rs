@@ -12,6 +12,7 @@ use tracing_subscriber::prelude::*;
 
 use super::backend::{Backend, Opened};
 use super::calls::ClientOptions;
+use super::file_watch::FileWatch;
 use super::options::{AccessOptions, LogFormat, ServeOptions};
 use super::signals::{Signal, Signals};
 use super::text;
@@ -61,10 +62,20 @@ async fn serve(options: &ServeOptions, calling: &ClientOptions) -> anyhow::Resul
     let web_guard = WebGuard { allowed_hosts: has_only_loopback.then(|| access.allow_host.clone()) };
     let api = Api::new(source, workers, options.limits.for_http(), tokens, web_guard);
     let max_connections = connections_within_file_limit(options.limits.max_connections);
-    let server = Server { api: api.clone(), tls: tls.clone(), max_connections };
+    let server = Server {
+        api: api.clone(),
+        tls: tls.clone(),
+        max_connections,
+        idle_timeout: Duration::from_secs(options.idle_seconds),
+    };
+    let mut files = FileWatch::of([&access.tokens_file, &access.tls_cert, &access.tls_key].into_iter().flatten());
     let shutdown = async {
         loop {
-            match signals.next().await {
+            let signal = tokio::select! {
+                signal = signals.next() => signal,
+                () = files.changed() => Signal::Reload,
+            };
+            match signal {
                 Signal::Reload => reload(access, &api, tls.as_deref()),
                 Signal::Interrupt => return,
                 Signal::Terminate => {

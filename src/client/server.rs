@@ -9,6 +9,7 @@ use reqwest::{Certificate, Method, RequestBuilder, Response, Url};
 use serde::de::DeserializeOwned;
 
 use super::{Builder, Error, Result};
+use crate::certificate;
 use crate::wire::{Code, Problem};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -88,7 +89,11 @@ impl Server {
     }
 
     pub fn unreachable(&self, error: &dyn std::error::Error, was_sent: bool) -> Error {
-        Error::Unreachable { server: self.name.clone(), cause: root_cause(error), was_sent }
+        let cause = root_cause(error);
+        match certificate::explain(&cause) {
+            Some(advice) => Error::Setup(format!("cannot trust {}: {advice} ({cause})", self.name)),
+            None => Error::Unreachable { server: self.name.clone(), cause, was_sent },
+        }
     }
 
     pub fn not_ringway(&self, what: std::fmt::Arguments) -> Problem {

@@ -2,7 +2,6 @@
 
 use std::convert::Infallible;
 use std::io;
-use std::sync::Arc;
 
 use axum::body::Body;
 use axum::http::{HeaderValue, header};
@@ -11,10 +10,12 @@ use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
 use serde::Serialize;
 
-use super::App;
+use super::account::Account;
 use super::budget::charged;
 use super::problem::{Code, Problem, Result};
-use crate::workers::Cost;
+
+/// Less than a connection's own buffers hold, which the limit on connections covers.
+pub const UNCHARGED_BYTES: usize = 4096;
 
 pub fn json(body: impl Into<Body>) -> Response {
     let mut response = Response::new(body.into());
@@ -55,7 +56,7 @@ pub fn too_large(limit: usize) -> Problem {
     Problem::over_limit(format!("the answer would be over the limit of {} MiB; ask for less at a time", limit >> 20))
 }
 
-impl App {
+impl Account {
     pub(super) fn answer(&self, value: &impl Serialize) -> Result<Response> {
         let mut out = Vec::new();
         append(&mut out, value, self.limits.answer_bytes)?;
@@ -78,27 +79,13 @@ impl App {
     /// Text that counts against the budget until the socket has taken it.
     #[inline]
     pub(super) fn charged(&self, mut out: Vec<u8>) -> Result<Bytes> {
-        // Less than a connection's own buffers hold, which the limit on connections covers.
-        if out.len() <= 4096 {
+        if out.len() <= UNCHARGED_BYTES {
             return Ok(out.into());
         }
         if out.capacity() > out.len() + out.len() / 2 {
             out.shrink_to_fit();
         }
-        let charge = self.budget.charge(out.capacity())?;
+        let charge = self.charge(out.capacity())?;
         Ok(charged(out, charge))
-    }
-
-    /// Runs `work` on a worker if it is long, and otherwise here.
-    pub(super) async fn compute<T: Send + 'static>(
-        self: &Arc<Self>,
-        cost: Cost,
-        work: impl FnOnce(&App) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        if !cost.is_long() {
-            return work(self);
-        }
-        let app = self.clone();
-        self.workers.run(move || work(&app)).await?
     }
 }

@@ -12,7 +12,7 @@ use http_body_util::BodyExt;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::App;
+use super::account::Account;
 use super::budget::Charge;
 use super::problem::{Code, Problem, Result};
 use crate::workers::Cost;
@@ -38,9 +38,9 @@ impl RequestBody {
         body
     }
 
-    pub async fn read(&self, app: &App) -> Result<Body> {
+    pub async fn read(&self, account: &Account) -> Result<Body> {
         let mut body = self.stream.lock().await;
-        let read = Body::read(app, &mut body).await.inspect(|_| *body = Default::default())?;
+        let read = Body::read(account, &mut body).await.inspect(|_| *body = Default::default())?;
         if self.is_compressed || read.bytes.starts_with(GZIP_MAGIC) {
             return Err(Problem::new(
                 Code::UnsupportedEncoding,
@@ -69,8 +69,8 @@ pub struct Body {
 }
 
 impl Body {
-    async fn read(app: &App, body: &mut axum::body::Body) -> Result<Body> {
-        let limit = app.limits.request_bytes;
+    async fn read(account: &Account, body: &mut axum::body::Body) -> Result<Body> {
+        let limit = account.limits.request_bytes;
         let within_limit = |length: usize| match length <= limit {
             true => Ok(length),
             false => Err(Problem::new(
@@ -79,7 +79,9 @@ impl Body {
             )),
         };
         let declared = within_limit(usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX))?;
-        let mut charge = app.budget.charge(declared)?;
+        // One that cannot fit is refused unread, but only bytes that have arrived hold any room.
+        drop(account.charge(declared)?);
+        let mut charge = account.charge(0)?;
 
         let (deadline, mut gathered) = (Instant::now() + TOTAL_TIMEOUT, Vec::new());
         while let Some(frame) =
@@ -93,7 +95,10 @@ impl Body {
             if gathered.is_empty() && body.is_end_stream() {
                 return Ok(Body { bytes, charge });
             }
-            gathered.reserve(declared.max(length) - gathered.len());
+            // A head alone must not make us set aside much.
+            if length > gathered.capacity() {
+                gathered.reserve(declared.min(16 * length).max(length) - gathered.len());
+            }
             gathered.extend_from_slice(&bytes);
         }
         Ok(Body { bytes: gathered.into(), charge })

@@ -11,6 +11,7 @@ use super::App;
 use super::account::Account;
 use super::auth::{Needs, Role, Token};
 use super::body::RequestBody;
+use super::budget::Urgency;
 use super::problem::{Code, Problem, Result};
 use super::query::{self, NoQuery};
 use crate::workers::Interrupted;
@@ -47,13 +48,17 @@ impl<R: Needs, Q: DeserializeOwned + Send> FromRequest<Arc<App>> for Call<R, Q> 
         segment("ring").map(|ring| token.check_ring(ring).and_then(|()| app.check_followed(ring))).transpose()?;
         Ok(Call {
             app: app.clone(),
+            account: Account::new(
+                app.clone(),
+                &token,
+                if R::ROLE > Role::Read { Urgency::Urgent } else { Urgency::Ordinary },
+            ),
             token,
             ring: segment("ring").unwrap_or_default().to_owned(),
             id: segment("id").unwrap_or_default().to_owned(),
             query: query::parse(parts.uri.query())?,
             headers: parts.headers,
             body: parts.extensions.remove().ok_or(Interrupted)?,
-            account: Account::new(app.clone()),
             role: PhantomData,
         })
     }
@@ -65,14 +70,14 @@ impl<R, Q> Call<R, Q> {
         &self,
         parse: impl FnOnce(&App, &str) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let body = self.body.read(&self.app).await?;
+        let body = self.body.read(&self.account).await?;
         let cost = body.cost();
-        let work = move |app: &App| {
-            let parsed = parse(app, &body.text()?)?;
+        let work = move |account: &Account| {
+            let parsed = parse(account, &body.text()?)?;
             Ok((parsed, body.charge))
         };
-        let (parsed, charge) = self.app.compute(cost, work).await?;
-        self.account.keep(Arc::new(charge));
+        let (parsed, charge) = self.account.compute(cost, work).await?;
+        self.account.keep(charge);
         Ok(parsed)
     }
 }

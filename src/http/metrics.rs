@@ -11,6 +11,7 @@ use prometheus_client::metrics::MetricType;
 use tokio::time::Instant;
 
 use super::App;
+use super::routes::Operation;
 use crate::catalog::Snapshot;
 use crate::registry::FollowerCount;
 use crate::ring::State;
@@ -56,23 +57,9 @@ impl RouteMetrics {
 }
 
 impl Metrics {
-    pub fn new(document: &utoipa::openapi::OpenApi) -> Metrics {
-        let mut routes = Vec::new();
-        for (path, item) in &document.paths.paths {
-            let operations = [
-                ("GET", &item.get),
-                ("PUT", &item.put),
-                ("POST", &item.post),
-                ("PATCH", &item.patch),
-                ("DELETE", &item.delete),
-            ];
-            routes.extend(
-                operations
-                    .iter()
-                    .filter(|(_, operation)| operation.is_some())
-                    .map(|(method, _)| RouteMetrics::new(method, path)),
-            );
-        }
+    pub fn new(operations: &[Operation]) -> Metrics {
+        let routes: Vec<_> =
+            operations.iter().map(|operation| RouteMetrics::new(operation.method.as_str(), &operation.path)).collect();
         let index = |last: &str| routes.iter().position(|route| route.method == "GET" && route.route.ends_with(last));
         let direct = super::routes::lookups::DIRECT_ROUTES.map(|last| index(last).unwrap_or(usize::MAX));
         Metrics { routes, other: RouteMetrics::new("other", "other"), direct }

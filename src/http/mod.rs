@@ -30,7 +30,9 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+pub use answer::UNCHARGED_BYTES;
 pub use auth::{Role, Tokens, TokensError, WebGuard};
+pub use budget::charged;
 use problem::{Code, Problem, Result};
 
 use crate::catalog::{Catalog, FRESH_FOR, Selection, Snapshot};
@@ -64,11 +66,15 @@ pub struct App {
     catalog: Arc<Catalog>,
     source: Source,
     workers: Workers,
+    /// Apart from the others, so that no write, watch or scrape queues behind previews and batches.
+    urgent_workers: Workers,
     limits: Limits,
     tokens: ArcSwap<Tokens>,
     tokens_changed: watch::Sender<()>,
     web_guard: WebGuard,
     budget: Arc<budget::Budget>,
+    /// Each token's share of the budget, by name.
+    shares: parking_lot::Mutex<foldhash::HashMap<Arc<str>, Arc<budget::Budget>>>,
     /// What feeds keep for as long as they last. It is apart, so that idle followers cannot crowd out requests.
     feed_budget: Arc<budget::Budget>,
     watcher_places: Arc<Semaphore>,
@@ -86,7 +92,7 @@ pub struct Api {
 
 impl Api {
     pub fn new(source: Source, workers: Workers, limits: Limits, tokens: Tokens, web_guard: WebGuard) -> Api {
-        let (router, paths) = routes::documented().split_for_parts();
+        let operations = routes::operations();
         let app = Arc::new(App {
             catalog: match &source {
                 Source::Registry(registry) => registry.catalog().clone(),
@@ -94,6 +100,8 @@ impl Api {
             },
             source,
             workers,
+            urgent_workers: Workers::bounded(),
+            shares: Default::default(),
             limits,
             tokens: ArcSwap::from_pointee(tokens),
             tokens_changed: watch::Sender::default(),
@@ -101,10 +109,12 @@ impl Api {
             budget: budget::Budget::new(limits.bytes_in_flight),
             feed_budget: budget::Budget::new(limits.bytes_in_flight / 2),
             watcher_places: Arc::new(Semaphore::new(limits.watchers)),
-            metrics: metrics::Metrics::new(&paths),
+            metrics: metrics::Metrics::new(&operations),
             stopping: CancellationToken::new(),
         });
-        let router = router
+        let router = operations
+            .into_iter()
+            .fold(Router::new(), |router, operation| router.route(&operation.path, operation.handler))
             .merge(routes::pages())
             .fallback(routes::no_such_route)
             .method_not_allowed_fallback(routes::no_such_method)
@@ -133,6 +143,10 @@ impl Api {
     /// Turns unready and ends every watch. Other requests are still served.
     pub fn begin_stopping(&self) {
         self.app.stopping.cancel();
+    }
+
+    pub fn max_watchers(&self) -> usize {
+        self.app.limits.watchers
     }
 
     /// The answer for a connection beyond the limit.

@@ -26,7 +26,7 @@ struct Outline;
 /// The document that `/openapi.json` serves.
 pub fn document() -> Value {
     let mut outline = Outline::openapi();
-    outline.merge(routes::documented().into_openapi());
+    outline.merge(routes::Documented::openapi());
     let mut document = serde_json::to_value(outline).unwrap_or_default();
     document["components"]["securitySchemes"] = json!({"token": {
         "type": "http",

@@ -95,7 +95,7 @@ impl From<registry::Error> for Problem {
             }
             NotAsExpected(Some(version)) => failed_condition(
                 &format!("If-Match is not the ring's ETag, which is now that of version {version}"),
-                "read or preview it again, and send that ETag",
+                "read or preview it again, and send that ETag, without any W/ that a compressing proxy put before it",
             ),
             TooManyFollowers(_) => Problem::new(Code::TooManyFollowers, text),
             QueueFull(_) => Problem::new(Code::TooManyWrites, text),

@@ -20,7 +20,7 @@ pub struct ForceQuery {
 
 impl<R, Q> Call<R, Q> {
     pub fn prepare(&self, operation: Operation, condition: Condition, force: Option<bool>) -> Result<Write> {
-        self.account.charge(parsed_overhead(&operation))?;
+        self.account.keep(self.account.charge(parsed_overhead(&operation))?);
         Ok(Write { operation, condition, author: self.token.author(), force: force == Some(true) })
     }
 

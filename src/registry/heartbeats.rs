@@ -83,6 +83,7 @@ impl Heartbeats {
         });
         let committed = store.beat(&Vec::from_iter(renewals)).await;
         listening.lock().note_committing(None);
+        let committed = committed.inspect(|_| listening.lock().note_committed());
         Ok(committed.inspect_err(|_| listening.lock().note_outage(oldest))?)
     }
 }

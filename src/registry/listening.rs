@@ -79,7 +79,11 @@ impl Listening {
     /// Takes the arrival of the oldest heartbeat in a commit that begins, or `None` for one that ends.
     pub fn note_committing(&mut self, oldest: Option<Instant>) {
         self.note_if_stalled();
-        (self.committing_since, self.last_heartbeat) = (oldest, Some(Instant::now()));
+        self.committing_since = oldest;
+    }
+
+    pub fn note_committed(&mut self) {
+        self.last_heartbeat = Some(Instant::now());
     }
 
     pub fn takes_heartbeats(&self) -> bool {

@@ -148,7 +148,8 @@ impl Registry {
             let Shared { store, config, .. } = &*self.shared;
             let dropped = store.drop_oldest_deleted(config.retention.age, config.max_rings).await.unwrap_or(false);
             let cleared = store.sweep_dropped().await.unwrap_or(false);
-            let more = store.sweep_followers().await.unwrap_or(false) || cleared || dropped;
+            let shrank = store.shrink().await.unwrap_or(false);
+            let more = store.sweep_followers().await.unwrap_or(false) || cleared || dropped || shrank;
             if !more {
                 _ = self.followers.recount().await;
             }

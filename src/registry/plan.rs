@@ -19,16 +19,18 @@ const REPLACES_A_RING: &str = "that version is of a deleted ring, and bringing i
 /// A ring as it is, if it exists, and as a write would leave it.
 pub struct Preview {
     pub before: Option<Arc<Snapshot>>,
-    pub after: Arc<Snapshot>,
+    /// Not built yet, as that takes memory. `None` if nothing would change.
+    pub after: Option<Definition>,
     pub doubts: Vec<String>,
     /// What history would say, if a deleted ring comes back. A comparison of the two sides cannot tell.
     pub undeletion: Option<String>,
 }
 
-pub struct Plan {
+/// `Next` is a ring's definition, and once built its snapshot.
+pub struct Plan<Next = Arc<Snapshot>> {
     pub current: Option<Arc<Snapshot>>,
     /// `None` if the definition stays as it is.
-    pub next: Option<(Arc<Snapshot>, NewVersion)>,
+    pub next: Option<(Next, NewVersion)>,
     pub leases: LeaseChanges,
     /// One for each write.
     pub outcomes: Vec<Result<Outcome>>,
@@ -48,12 +50,20 @@ pub struct Planner {
     limits: Limits,
 }
 
-impl Plan {
+impl Plan<Definition> {
+    pub fn build(self, name: Arc<str>) -> Plan {
+        let Plan { current, next, leases, outcomes, doubts } = self;
+        let build = |(next, version): (Definition, NewVersion)| {
+            (Arc::new(Snapshot::build(name, version.record.head, next, current.as_deref())), version)
+        };
+        Plan { next: next.map(build), current, leases, outcomes, doubts }
+    }
+
     pub fn into_preview(self) -> Result<Preview> {
         self.outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))?;
         let undeletion =
             self.next.as_ref().filter(|(_, version)| version.undeletes).map(|(_, version)| version.summary.clone());
-        let after = self.next.map(|(next, _)| next).or_else(|| self.current.clone()).ok_or(Interrupted)?;
+        let after = self.next.map(|(next, _)| next);
         Ok(Preview { before: self.current, after, doubts: self.doubts, undeletion })
     }
 }
@@ -90,7 +100,7 @@ impl Planner {
         Ok(Planner { name, current, next_version, writes, earlier, lapsed, limits })
     }
 
-    pub fn plan(self) -> Result<Plan> {
+    pub fn plan(self) -> Result<Plan<Definition>> {
         let earlier = self.earlier.as_ref().map(Record::decode).transpose();
         let earlier = earlier.map_err(|cause| catalog::Error::Unreadable(self.name.to_string(), cause))?;
         let rollback = earlier.map(|earlier| Change::Restore(Arc::new(earlier)));
@@ -140,7 +150,7 @@ impl Planner {
         before: Option<&Definition>,
         after: Definition,
         leases: &mut LeaseChanges,
-    ) -> Result<(Arc<Snapshot>, NewVersion)> {
+    ) -> Result<(Definition, NewVersion)> {
         let delta = Delta::between(before, &after);
         let write = &self.writes[0];
         delta.nodes.iter().for_each(|&node| follow_lease(node, leases));
@@ -169,9 +179,8 @@ impl Planner {
         let present = self.current.as_ref().map(|current| current.head.ring_id);
         let ring_id = self.undeleted().or(present).unwrap_or_else(|| fastrand::i64(1..));
         let record = Record::encode(ring_id, self.next_version, &after).map_err(|_| Interrupted)?;
-        let snapshot = Snapshot::build(self.name.clone(), record.head, after, self.current.as_deref());
         let (author, undeletes) = (write.author.name.to_string(), self.undeleted().is_some());
-        Ok((Arc::new(snapshot), NewVersion { record, kind, author, summary, undeletes }))
+        Ok((after, NewVersion { record, kind, author, summary, undeletes }))
     }
 }
 

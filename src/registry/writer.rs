@@ -111,7 +111,7 @@ impl Writer {
 
     /// Answers everyone in the round. Returns an error if the store failed.
     async fn work_round(&self, name: &Arc<str>, mut round: Work) -> Result<()> {
-        let stored = match self.catch_up(name, &self.builds).await {
+        let stored = match self.catch_up(name, &self.builds, None).await {
             Ok(stored) => stored,
             Err(error) => {
                 round.fail(&error);
@@ -136,22 +136,20 @@ impl Writer {
     }
 
     /// Makes the snapshot of a ring equal to what the store holds, be that newer or older.
-    async fn catch_up(&self, name: &Arc<str>, workers: &Workers) -> Result<StoredHead> {
+    async fn catch_up(&self, name: &Arc<str>, workers: &Workers, lock: Option<&mut RingLock>) -> Result<StoredHead> {
         let Shared { store, catalog, .. } = &*self.shared;
-        let stored = store.stored_head(name).await?;
-        if stored.head == catalog.head(name) {
-            return Ok(stored);
-        }
-        let entry = match store.current(name).await? {
+        let known = catalog.head(name);
+        let (stored, record) = store.read(name, known, lock).await?;
+        let entry = match record {
             Some(record) => {
                 let (name, related) = (name.clone(), catalog.get(name).ok());
                 Some(workers.run(move || entry_of(name, &record, related.as_deref())).await?)
             }
+            None if stored.head == known => return Ok(stored),
             None => None,
         };
-        let head = entry.as_ref().map(|entry| entry.head);
         catalog.publish([(name.clone(), entry)]);
-        Ok(StoredHead { head, next_version: stored.next_version.max(head.map_or(0, |head| head.version + 1)) })
+        Ok(stored)
     }
 
     /// Applies writes as one version. The outer error is everyone's; an inner one is that write's alone.
@@ -169,7 +167,9 @@ impl Writer {
                 let planner =
                     Planner::gather(&self.shared, &self.room, name.clone(), stored.next_version, writes.clone())
                         .await?;
-                self.commit(name, workers.run(move || planner.plan()).await??, lock).await?
+                let named = name.clone();
+                self.commit(name, workers.run(move || planner.plan().map(|plan| plan.build(named))).await??, lock)
+                    .await?
             };
             if let Some(answers) = attempt {
                 return Ok(answers);
@@ -180,7 +180,7 @@ impl Writer {
             }
             // While the lock is held, a build must not wait in a queue.
             (lock, workers) = (Some(self.shared.store.lock(name).await?), Workers::unbounded());
-            stored = self.catch_up(name, &workers).await?;
+            stored = self.catch_up(name, &workers, lock.as_mut()).await?;
         }
         Err(store::Error::Unavailable("other writers kept winning".to_owned()).into())
     }

@@ -2,16 +2,18 @@
 //!
 //! Traffic only sets flags, and one slow timer samples them, so no request pays for a timer.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::task::Poll;
 use std::time::Duration;
 
 const SAMPLE_EVERY: Duration = Duration::from_secs(5);
 const HEAD_TIMEOUT: Duration = Duration::from_secs(25);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
-/// Longer than the minute after which most proxies close their side, so that they never race us.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
+/// More than the answers to pings take between two samples.
+const MORE_THAN_PINGS: usize = 1024;
 
 #[derive(Default)]
 pub struct Activity {
@@ -24,7 +26,8 @@ pub struct Activity {
     // Each of these is cleared by the next sample.
     began_request: AtomicBool,
     read: AtomicBool,
-    wrote: AtomicBool,
+    written: AtomicUsize,
+    stream_woke: AtomicBool,
 }
 
 /// While one lives, bytes that arrive are a request's body.
@@ -46,11 +49,16 @@ impl Activity {
     }
 
     #[inline]
-    pub fn note_write(&self, blocked: bool) {
-        self.write_blocked.store(blocked, Relaxed);
-        if !blocked {
-            self.wrote.store(true, Relaxed);
+    pub fn note_write(&self, written: &Poll<io::Result<usize>>) {
+        self.write_blocked.store(written.is_pending(), Relaxed);
+        if let Poll::Ready(Ok(bytes)) = written {
+            self.written.fetch_add(*bytes, Relaxed);
         }
+    }
+
+    /// An HTTP/2 stream has something to do. One whose peer grants it no credit never has.
+    pub fn note_stream_woke(&self) {
+        self.stream_woke.store(true, Relaxed);
     }
 
     #[inline]
@@ -66,16 +74,21 @@ impl Activity {
     }
 
     /// Resolves once a head is overdue, the peer has stopped reading, or nothing happens at all.
-    pub async fn stalled(&self) {
+    pub async fn stalled(&self, idle_timeout: Duration) {
         let (mut in_head, mut blocked, mut idle) = (Duration::ZERO, Duration::ZERO, Duration::ZERO);
-        while in_head < HEAD_TIMEOUT && blocked < WRITE_TIMEOUT && idle < IDLE_TIMEOUT {
+        while in_head < HEAD_TIMEOUT && blocked < WRITE_TIMEOUT && idle < idle_timeout {
             tokio::time::sleep(SAMPLE_EVERY).await;
-            let [began_request, read, wrote] =
-                [&self.began_request, &self.read, &self.wrote].map(|flag| flag.swap(false, Relaxed));
+            let [began_request, read, stream_woke] =
+                [&self.began_request, &self.read, &self.stream_woke].map(|flag| flag.swap(false, Relaxed));
+            let written = self.written.swap(0, Relaxed);
+            let is_in_use = match self.multiplexed.load(Relaxed) {
+                true => began_request || stream_woke || written > MORE_THAN_PINGS,
+                false => read || written > 0,
+            };
             let extend = |so_far: Duration, goes_on: bool| if goes_on { so_far + SAMPLE_EVERY } else { Duration::ZERO };
             in_head = extend(if began_request { Duration::ZERO } else { in_head }, !self.between_heads.load(Relaxed));
-            blocked = extend(blocked, !wrote && self.write_blocked.load(Relaxed));
-            idle = extend(idle, !wrote && !read && self.handlers.load(Relaxed) == 0);
+            blocked = extend(blocked, written == 0 && self.write_blocked.load(Relaxed));
+            idle = extend(idle, !is_in_use && self.handlers.load(Relaxed) == 0);
         }
     }
 }
@@ -95,7 +108,7 @@ mod tests {
             }
         };
         tokio::select! {
-            () = activity.stalled() => {}
+            () = activity.stalled(Duration::from_secs(75)) => {}
             () = client => {}
         }
         started.elapsed().as_secs()
@@ -107,12 +120,23 @@ mod tests {
         assert_eq!(seconds_to_stall(|_| {}, |_| {}).await, 25, "a client that never speaks");
         assert_eq!(seconds_to_stall(requested, Activity::note_read).await, 25, "a head sent byte by byte");
         assert_eq!(
-            seconds_to_stall(requested, |activity| activity.note_write(true)).await,
+            seconds_to_stall(requested, |activity| activity.note_write(&Poll::Pending)).await,
             30,
             "a client that never reads"
         );
         assert_eq!(seconds_to_stall(requested, |_| {}).await, 75, "an idle client");
-        assert_eq!(seconds_to_stall(requested, |activity| activity.note_write(false)).await, 600, "a watch");
+        assert_eq!(
+            seconds_to_stall(requested, |activity| activity.note_write(&Poll::Ready(Ok(3)))).await,
+            600,
+            "a watch"
+        );
+        let multiplexed = |activity: &Activity| activity.note_request(true);
+        let ping = |activity: &Activity| {
+            activity.note_read();
+            activity.note_write(&Poll::Ready(Ok(17)));
+        };
+        assert_eq!(seconds_to_stall(multiplexed, ping).await, 80, "a client that only pings");
+        assert_eq!(seconds_to_stall(multiplexed, Activity::note_stream_woke).await, 600, "a watch on HTTP/2");
         let pipelining = |activity: &Activity| {
             activity.note_request(false);
             activity.note_read();

@@ -1,10 +1,10 @@
 //! One connection, in HTTP/1.1 or HTTP/2, with or without TLS.
 
 use std::convert::Infallible;
-use std::future::{Ready, ready};
+use std::future::{Ready, poll_fn, ready};
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Context, Waker};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use axum::http::{HeaderValue, Request, Version, header};
@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use tower_service::Service as _;
 
 use super::activity::Activity;
+use super::backlog::{Backlog, Backlogs};
 use super::listener::Stream;
 use super::socket::Socket;
 use super::{Server, Tls};
@@ -25,19 +26,22 @@ use crate::http::Api;
 
 /// Bounds a request's head, and what one connection buffers in each direction.
 const BUFFER_BYTES: usize = 64 << 10;
+const REQUEST_STREAMS: usize = 200;
 const OVERFLOW_TIMEOUT: Duration = Duration::from_secs(2);
 
 type Error = Box<dyn std::error::Error + Send + Sync>;
 
 pub async fn serve(
     server: &Arc<Server>,
+    backlogs: &Backlogs,
     stream: Box<dyn Stream>,
     tls: Option<&Tls>,
     is_overflow: bool,
     closing: CancellationToken,
 ) {
     let activity = Arc::new(Activity::default());
-    let service = Service { server: server.clone(), activity: activity.clone(), is_overflow };
+    let (backlog, mut claim) = (Arc::new(Backlog::default()), backlogs.claim());
+    let service = Service { server: server.clone(), activity: activity.clone(), backlog: backlog.clone(), is_overflow };
     let socket = Socket::new(stream, activity.clone());
     let conversation = async {
         let socket = socket.clone();
@@ -49,11 +53,19 @@ pub async fn serve(
             None => converse(socket, service, closing).await,
         }
     };
-    let overdue =
-        async { if is_overflow { tokio::time::sleep(OVERFLOW_TIMEOUT).await } else { activity.stalled().await } };
+    let overdue = async {
+        if is_overflow {
+            tokio::time::sleep(OVERFLOW_TIMEOUT).await
+        } else {
+            activity.stalled(server.idle_timeout).await
+        }
+    };
     tokio::select! {
         biased;
         ended = socket.drive(conversation) => ended.unwrap_or_else(|error| tracing::debug!(%error, "a connection failed")),
+        () = poll_fn(|_| if claim.covers(&backlog) { Poll::Pending } else { Poll::Ready(()) }) => {
+            tracing::debug!("closing a connection with too many streams that wait");
+        }
         () = overdue => tracing::debug!("a connection timed out"),
     }
 }
@@ -63,8 +75,12 @@ async fn converse(
     service: Service,
     closing: CancellationToken,
 ) -> Result<(), Error> {
-    let mut builder = auto::Builder::new(StreamExecutor);
+    let mut builder = auto::Builder::new(StreamExecutor(service.activity.clone()));
     builder.http1().max_buf_size(BUFFER_BYTES);
+    // However many watches share the connection, they leave streams for its lookups.
+    builder
+        .http2()
+        .max_concurrent_streams(service.server.api.max_watchers().saturating_add(REQUEST_STREAMS).try_into().ok());
     builder.http2().max_send_buf_size(BUFFER_BYTES).max_header_list_size(BUFFER_BYTES as u32);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
     tokio::select! {
@@ -76,15 +92,19 @@ async fn converse(
 }
 
 /// Runs HTTP/2 streams. A lookup is answered at its first poll, so only a stream that waits is given a task.
-#[derive(Clone, Copy)]
-struct StreamExecutor;
+#[derive(Clone)]
+struct StreamExecutor(Arc<Activity>);
 
 impl<F: Future<Output: Send> + Send + 'static> hyper::rt::Executor<F> for StreamExecutor {
     fn execute(&self, stream: F) {
         let mut stream = Box::pin(stream);
         // A new task is polled at once, which gives the stream a real waker.
         if stream.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
-            tokio::spawn(stream);
+            let activity = self.0.clone();
+            tokio::spawn(poll_fn(move |cx| {
+                activity.note_stream_woke();
+                stream.as_mut().poll(cx)
+            }));
         }
     }
 }
@@ -92,6 +112,7 @@ impl<F: Future<Output: Send> + Send + 'static> hyper::rt::Executor<F> for Stream
 struct Service {
     server: Arc<Server>,
     activity: Arc<Activity>,
+    backlog: Arc<Backlog>,
     is_overflow: bool,
 }
 
@@ -112,11 +133,15 @@ impl hyper::service::Service<Request<Incoming>> for Service {
             true => Some(Api::too_many_connections(self.server.max_connections)),
         };
         let closes = self.is_overflow && !multiplexed;
+        let unanswered = multiplexed.then(|| self.backlog.add(&request));
         let finish = move |mut response: Response| {
             if closes {
                 response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
             }
-            response
+            match unanswered {
+                Some(stream) => stream.until_sent(response),
+                None => response,
+            }
         };
         if let Some(response) = at_once {
             return Either::Left(ready(Ok(finish(response))));

@@ -3,6 +3,7 @@
 //! This drives hyper itself, because `axum::serve` has no time-outs and no limit on connections.
 
 mod activity;
+mod backlog;
 mod connection;
 mod listener;
 mod socket;
@@ -35,6 +36,7 @@ pub struct Server {
     /// For TCP only.
     pub tls: Option<Arc<Tls>>,
     pub max_connections: usize,
+    pub idle_timeout: Duration,
 }
 
 impl Server {
@@ -43,6 +45,7 @@ impl Server {
         let server = Arc::new(self);
         let places = Arc::new(Semaphore::new(server.max_connections));
         let overflow = Arc::new(Semaphore::new(OVERFLOW_CONNECTIONS));
+        let backlogs = Arc::new(backlog::Backlogs::default());
         let (connections, closing) = (TaskTracker::new(), CancellationToken::new());
         let mut shutdown = pin!(shutdown);
         let mut arrivals = stream::select_all(listeners.into_iter().map(|listener| {
@@ -68,10 +71,10 @@ impl Server {
                 Err(_) => (overflow.clone().try_acquire_owned(), true),
             };
             if let Ok(place) = place {
-                let (server, closing) = (server.clone(), closing.child_token());
+                let (server, backlogs, closing) = (server.clone(), backlogs.clone(), closing.child_token());
                 connections.spawn(async move {
                     let tls = server.tls.as_deref().filter(|_| is_tcp);
-                    connection::serve(&server, stream, tls, is_overflow, closing).await;
+                    connection::serve(&server, &backlogs, stream, tls, is_overflow, closing).await;
                     drop(place);
                 });
             }

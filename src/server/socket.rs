@@ -58,7 +58,7 @@ impl Inner {
     fn poll_send_gathered(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         while !self.gathered.is_empty() {
             let written = Pin::new(&mut self.stream).poll_write(cx, &self.gathered);
-            self.activity.note_write(written.is_pending());
+            self.activity.note_write(&written);
             match ready!(written)? {
                 0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
                 length => drop(self.gathered.drain(..length)),
@@ -99,7 +99,7 @@ impl AsyncWrite for Socket {
             return Poll::Ready(Ok(length));
         }
         let written = Pin::new(&mut inner.stream).poll_write_vectored(cx, slices);
-        inner.activity.note_write(written.is_pending());
+        inner.activity.note_write(&written);
         written
     }
 

@@ -94,7 +94,7 @@ impl Store {
         if let Location::DataDir(folder) = &location {
             ensure!(folder.join(sqlite::FILE_NAME).exists(), "there is no store at {location}; check --data-dir");
         }
-        let store = Store::open(location).await?;
+        let store = Store::open(location).await?.patient();
         let schema = store.check_schema().await.with_context(|| format!("cannot read {}", store.location))?;
         let begin = store.dialect("BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
         let mut transaction = store.step(store.readers.begin_with(begin)).await?;
@@ -163,7 +163,7 @@ impl Store {
             "the backup is from a newer release of ringway; restore it with that release"
         );
 
-        let store = Store::open(location).await?;
+        let store = Store::open(location).await?.patient();
         store.migrate().await?;
         let mut transaction = store.begin().await?;
         store.allow_pauses(&mut transaction).await?;
@@ -263,7 +263,7 @@ impl Store {
         sqlx::query("UPDATE leases SET since = $1").bind(now).execute(&mut **transaction).await?;
         let mut after = 0;
         loop {
-            let page = self.current_page_through(&mut **transaction, after).await?;
+            let page = self.current_page_through(transaction, after).await?;
             if page.is_empty() {
                 return Ok(());
             }

@@ -34,8 +34,15 @@ impl Store {
             .bind(id),
             _ => sqlx::query_as(AssertSqlSafe(format!("SELECT {answer}"))),
         };
-        let answered = self.timed(query.fetch_one(&self.readers)).await;
-        self.is_cut_off.store(answered.is_err(), Relaxed);
+        let mut was_answered = false;
+        let exchange = async {
+            let outcome = query.fetch_one(&self.readers).await;
+            // A standby that refuses the write is within reach all the same.
+            was_answered = outcome.as_ref().map_or_else(|error| error.as_database_error().is_some(), |_| true);
+            outcome
+        };
+        let answered = self.within(self.patience, exchange).await;
+        self.is_cut_off.store(!was_answered, Relaxed);
         answered.map(|(now, silenced)| Contact { now, silenced })
     }
 

@@ -104,6 +104,10 @@ impl Store {
     /// Starts again the leases that a clock which was set back has left in the future.
     pub async fn restart_future_leases(&self) -> Result<()> {
         let clock = self.clock();
+        let any = sqlx::query(AssertSqlSafe(format!("SELECT 1 FROM leases WHERE since > {clock} LIMIT 1")));
+        if self.step(any.fetch_optional(&self.readers)).await?.is_none() {
+            return Ok(());
+        }
         let sql = format!("UPDATE leases SET since = {clock}, steady_since = 0, lapses = 0 WHERE since > {clock}");
         self.step(sqlx::query(AssertSqlSafe(sql)).execute(&self.writers)).await.map(drop)
     }

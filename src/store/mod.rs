@@ -6,6 +6,7 @@
 
 mod backup;
 mod contact;
+mod database_url;
 mod deleted;
 mod followers;
 mod history;
@@ -27,14 +28,15 @@ use sqlx::{Any, AnyPool, AssertSqlSafe, SqlSafeStr};
 
 pub use backup::BackupCounts;
 pub use contact::Contact;
+pub use database_url::DatabaseUrl;
 pub use deleted::DeletedRing;
 pub use followers::{FollowerCount, Holder, Report};
 pub use history::{HistoryEntry, Retention, VersionKind};
 pub use keys::{KeyChange, KeyCounts};
 pub use leases::{AgeingLeases, LeaseChanges, Renewal, Renewed, Steadiness};
-pub use postgres::DatabaseUrl;
 pub use rings::{Commit, NewVersion, RingLock, StoredHead};
 
+use crate::certificate;
 use crate::ring::{Head, Record, Unreadable};
 
 /// sqlx's own macro would have a whole second copy of sqlx, TLS and SQLite compiled, to run at build time.
@@ -50,6 +52,10 @@ static MIGRATOR: LazyLock<Migrator> = LazyLock::new(|| {
 
 /// A frozen database never fails a query, so each step gets this long and no more.
 const STEP_TIMEOUT: Duration = Duration::from_millis(3500);
+/// For work that no request waits for, such as a backup.
+const LONG_PATIENCE: Duration = Duration::from_secs(600);
+/// A step that moves many bytes is given up on only if it is slower than this.
+const SLOWEST_BYTES_PER_SECOND: u64 = 100_000;
 /// SQLite parses longer statements in quadratic time.
 const ROWS_PER_STATEMENT: usize = 100;
 
@@ -72,6 +78,7 @@ pub enum Error {
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Error {
         match error.as_database_error() {
+            Some(refusal) if sqlite::is_damage(refusal) => Error::Unusable(refusal.message().to_owned()),
             Some(refusal) => Error::Unavailable(refusal.message().to_owned()),
             None => Error::Unavailable(error.to_string()),
         }
@@ -107,6 +114,8 @@ pub struct Store {
     writers: AnyPool,
     /// Lets one long write in at a time, so that short ones wait for one of them at most.
     bulk_writer: tokio::sync::Semaphore,
+    /// How long a step may take.
+    patience: Duration,
     failures: AtomicU64,
     /// Whether the last [`Store::contact`] failed.
     is_cut_off: AtomicBool,
@@ -119,7 +128,7 @@ impl Store {
         sqlx::any::install_default_drivers();
         let (readers, writers) = match &location {
             Location::DataDir(folder) => sqlite::open(folder).await?,
-            Location::Postgres(url) => (postgres::pool(url)?, postgres::pool(url)?),
+            Location::Postgres(url) => postgres::open(url),
         };
         Ok(Store::over(location, readers, writers))
     }
@@ -130,9 +139,14 @@ impl Store {
             readers,
             writers,
             bulk_writer: tokio::sync::Semaphore::new(1),
+            patience: STEP_TIMEOUT,
             failures: AtomicU64::new(0),
             is_cut_off: AtomicBool::new(false),
         }
+    }
+
+    fn patient(self) -> Store {
+        Store { patience: LONG_PATIENCE, ..self }
     }
 
     /// Brings the schema up to date. Any number of processes may do so at once.
@@ -144,7 +158,9 @@ impl Store {
                     .run_direct(None, &mut *transaction, false)
                     .await
                     .map_err(|error| self.migration_error(error))?;
-                self.commit_transaction(transaction).await
+                self.commit_transaction(transaction).await?;
+                self.enable_shrinking().await;
+                Ok(())
             }
             Location::Postgres(_) => self.migrate_postgres().await,
         }
@@ -169,16 +185,20 @@ impl Store {
     /// Runs one exchange with the database, unless that is known to be away. A caller is better off
     /// trying another replica at once.
     async fn step<T>(&self, exchange: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+        self.step_moving(0, exchange).await
+    }
+
+    async fn step_moving<T>(&self, bytes: u64, exchange: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
         match self.is_cut_off.load(Ordering::Relaxed) {
             true => Err(Error::Unavailable("this replica is cut off from the database".to_owned())),
-            false => self.timed(exchange).await,
+            false => self.within(self.patience + Duration::from_secs(bytes / SLOWEST_BYTES_PER_SECOND), exchange).await,
         }
     }
 
-    async fn timed<T>(&self, exchange: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
-        let result = match tokio::time::timeout(STEP_TIMEOUT, exchange).await {
+    async fn within<T>(&self, limit: Duration, exchange: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+        let result = match tokio::time::timeout(limit, exchange).await {
             Ok(result) => result.map_err(Error::from),
-            Err(_) => Err(Error::Unavailable(format!("the database did not answer within {STEP_TIMEOUT:?}"))),
+            Err(_) => Err(Error::Unavailable(format!("the database did not answer within {limit:?}"))),
         };
         result.inspect_err(|_| _ = self.failures.fetch_add(1, Ordering::Relaxed))
     }
@@ -214,7 +234,12 @@ impl Store {
     }
 
     async fn commit_transaction(&self, transaction: Transaction) -> Result<()> {
-        self.step(transaction.commit()).await.map_err(|error| Error::Unconfirmed(error.to_string()))
+        let mut commit = tokio::spawn(transaction.commit());
+        let outcome = self.within(self.patience, async { (&mut commit).await.map_err(std::io::Error::other)? }).await;
+        if matches!(self.location, Location::Postgres(_)) && !commit.is_finished() {
+            tokio::spawn(postgres::see_through(commit, self.readers.clone()));
+        }
+        outcome.map_err(|error| Error::Unconfirmed(error.to_string()))
     }
 
     /// The database's clock in Unix milliseconds, as an expression.
@@ -262,7 +287,18 @@ impl Store {
     fn setup_error(&self, error: sqlx::Error) -> Error {
         match (postgres::is_temporary(&error), Error::from(error)) {
             (true, error) => error,
-            (false, error) => Error::Unusable(format!("cannot set up {}: {error}", self.location)),
+            (false, error) => {
+                let (store, error) = (&self.location, error.to_string());
+                Error::Unusable(match certificate::explain(&error) {
+                    Some(advice) => format!("cannot trust {store}: {advice} ({error})"),
+                    None if error.contains("extra_float_digits") => {
+                        format!(
+                            "cannot set up {store}: {error}; give PgBouncer ignore_startup_parameters = extra_float_digits"
+                        )
+                    }
+                    None => format!("cannot set up {store}: {error}"),
+                })
+            }
         }
     }
 }

@@ -1,16 +1,17 @@
 //! The shared store: connecting to PostgreSQL, and hearing of other replicas' writes.
 
-use std::fmt;
-use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::TryFutureExt;
-use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
-use sqlx::postgres::{PgConnectOptions, PgListener};
-use sqlx::{AnyConnection, AnyPool, ConnectOptions, Connection, Executor};
+use sqlx::any::AnyPoolOptions;
+use sqlx::postgres::PgListener;
+use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, Connection, Executor, Row};
+use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
 
-use super::{Error, Location, MIGRATOR, Result, STEP_TIMEOUT, Store, Transaction};
+use super::{DatabaseUrl, Error, Location, MIGRATOR, Result, STEP_TIMEOUT, Store, Transaction};
 
 const CHANNEL: &str = "ringway";
 
@@ -19,65 +20,54 @@ const CHANNEL: &str = "ringway";
 const SESSION_SETUP: &str = "SET lock_timeout = '3s'; SET idle_in_transaction_session_timeout = '2s';
     SET enable_bitmapscan = off; SET enable_seqscan = off; SET jit = off";
 
-/// A `postgres://` URL. However it is printed, it shows no password.
-#[derive(Clone)]
-pub struct DatabaseUrl(AnyConnectOptions);
+/// The one thing that readers write is a replica's sign of life, which must not wait for a standby.
+const READER_SETUP: &str = "SET synchronous_commit = off";
+/// After a failover, an old connection may lead to a server that is no longer the primary. Dropping
+/// each at once would have a replica that stays on a standby connect for every query.
+const READ_ONLY_KEPT_FOR: Duration = Duration::from_secs(3);
 
-impl FromStr for DatabaseUrl {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<DatabaseUrl> {
-        let invalid = |cause: &dyn fmt::Display| {
-            Error::Unusable(format!(
-                "the database URL is not valid ({cause}); write postgres://USER:PASSWORD@HOST/DATABASE, \
-                 with any of / ? # @ % in the password percent-encoded"
-            ))
-        };
-        let options = AnyConnectOptions::from_str(text).map_err(|error| invalid(&error))?;
-        let url = &options.database_url;
-        if !matches!(url.scheme(), "postgres" | "postgresql") {
-            return Err(invalid(&"it does not start with postgres://"));
-        }
-        // Part of a password has then been taken for something that gets printed.
-        if url.path().contains('@') || url.fragment().is_some() || url.query_pairs().any(|(name, _)| name.contains('@'))
-        {
-            return Err(invalid(&"it has a misplaced @ or #"));
-        }
-        PgConnectOptions::from_url(url).map_err(|error| invalid(&error))?;
-        Ok(DatabaseUrl(options))
-    }
+/// Returns the readers' pool and the writers'.
+pub fn open(url: &DatabaseUrl) -> (AnyPool, AnyPool) {
+    (pool(url, &[SESSION_SETUP, READER_SETUP]), pool(url, &[SESSION_SETUP]))
 }
 
-impl fmt::Display for DatabaseUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let url = &self.0.database_url;
-        let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
-        write!(f, "postgres://{}{port}{}", url.host_str().unwrap_or_default(), url.path())
-    }
-}
-
-impl fmt::Debug for DatabaseUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
-pub fn pool(url: &DatabaseUrl) -> Result<AnyPool> {
+fn pool(url: &DatabaseUrl, setup: &[&str]) -> AnyPool {
+    let setup = Arc::<str>::from(setup.join("; "));
     let pool = AnyPoolOptions::new()
         .max_connections(5)
         .acquire_timeout(STEP_TIMEOUT)
-        .after_connect(|connection, _| Box::pin(async move { connection.execute(SESSION_SETUP).await.map(drop) }))
+        .after_connect(move |connection, _| Box::pin(connection.execute(AssertSqlSafe(setup.clone())).map_ok(drop)))
         .test_before_acquire(false)
-        .before_acquire(|connection, _| Box::pin(check(connection)))
+        .before_acquire(|connection, about| Box::pin(is_usable(connection, about.age)))
         // A query that timed out would otherwise keep its place in the pool for ever.
         .after_release(|connection, _| Box::pin(briefly(connection.ping()).map_ok(|()| true)));
-    Ok(pool.connect_lazy_with(url.0.clone()))
+    pool.connect_lazy_with(url.0.clone())
 }
 
-/// After a failover, an old connection leads nowhere, or to a server that is no longer the primary.
-async fn check(connection: &mut AnyConnection) -> sqlx::Result<bool> {
-    let read_only = sqlx::query_scalar("SELECT current_setting('transaction_read_only')").fetch_one(connection);
-    briefly(read_only).await.map(|read_only: String| read_only == "off")
+async fn is_usable(connection: &mut AnyConnection, age: Duration) -> sqlx::Result<bool> {
+    // Not prepared, which would take a second round trip.
+    let row = briefly(connection.fetch_one("SELECT current_setting('transaction_read_only')")).await?;
+    row.try_get(0).map(|read_only: String| read_only == "off" || age < READ_ONLY_KEPT_FOR)
+}
+
+/// Keeps a commit's place in the pool while it waits for a synchronous standby. The server does not
+/// notice when such a connection is dropped, so replacing each would use up all that it allows.
+pub async fn see_through(commit: JoinHandle<sqlx::Result<()>>, readers: AnyPool) {
+    let waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND usename = current_user LIMIT 1";
+    let stops_waiting = async {
+        while let Ok(Ok(Some(_))) = timeout(STEP_TIMEOUT, sqlx::query(waiting).fetch_optional(&readers)).await {
+            sleep(Duration::from_secs(1)).await;
+        }
+    };
+    tokio::select! {
+        _ = AbortOnDropHandle::new(commit) => {}
+        () = stops_waiting => {}
+    }
+}
+
+/// Whether a statement gave up waiting for a lock, which shows that the database itself is well.
+pub fn is_lock_timeout(error: &sqlx::Error) -> bool {
+    error.as_database_error().is_some_and(|error| error.code().as_deref() == Some("55P03"))
 }
 
 /// Short enough that one step can get through a whole pool of dead connections.
@@ -92,6 +82,8 @@ pub fn is_temporary(error: &sqlx::Error) -> bool {
     match error {
         // rustls reports a bad certificate as invalid data.
         sqlx::Error::Io(error) => error.kind() != std::io::ErrorKind::InvalidData,
+        // A pooler's refusal of a setting has the class of a connection that failed.
+        _ if error.to_string().contains("unsupported startup parameter") => false,
         sqlx::Error::PoolTimedOut | sqlx::Error::Protocol(_) => true,
         sqlx::Error::Database(error) => {
             error.code().is_some_and(|code| code.len() == 5 && CLASSES.iter().any(|class| code.starts_with(class)))
@@ -106,6 +98,20 @@ impl Store {
         let options = self.writers.connect_options();
         let connected = self.step(async { Ok(AnyConnection::connect_with(&options).await) }).await?;
         let mut connection = connected.map_err(|error| self.setup_error(error))?;
+        let encoding = sqlx::query_scalar("SELECT current_setting('server_encoding')").fetch_one(&mut connection);
+        let encoding: String = self.step(encoding).await?;
+        // SQL_ASCII stores bytes as they come.
+        if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
+            let fix = "create one with ENCODING 'UTF8', and move any rings with `ringway backup` and `restore`";
+            return Err(Error::Unusable(format!(
+                "{} is in {encoding}, which cannot hold every id; {fix}",
+                self.location
+            )));
+        }
+        // The migrator needs the right to create tables, and a primary, even when it has nothing to do.
+        if self.check_schema().await.ok() == MIGRATOR.iter().map(|migration| migration.version).max() {
+            return Ok(());
+        }
         let migrated = timeout(Duration::from_secs(60), MIGRATOR.run_direct(None, &mut connection, false)).await;
         let migrated =
             migrated.map_err(|_| Error::Unavailable("the migration did not finish in a minute".to_owned()))?;

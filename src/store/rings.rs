@@ -2,9 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use sqlx::AssertSqlSafe;
+use sqlx::any::AnyArguments;
+use sqlx::query::QueryAs;
+use sqlx::{Any, AssertSqlSafe};
 
-use super::{Head, LeaseChanges, Record, Result, Retention, Store, Transaction, Unreadable, VersionKind};
+use super::{
+    Error, Head, LeaseChanges, Record, Result, Retention, Store, Transaction, Unreadable, VersionKind, postgres,
+};
 
 fn head_from_row((ring_id, version, digest): (i64, i64, i64)) -> Head {
     Head { ring_id, version: version as u64, digest }
@@ -37,13 +41,21 @@ pub struct Commit<'a> {
 }
 
 /// The sole right to write to one ring, for a writer that has lost a race and must not lose again.
-pub struct RingLock(Transaction);
+pub struct RingLock {
+    transaction: Transaction,
+    head: Option<Head>,
+}
 
 /// A missing version reads as one that does not match its digest.
-const CURRENT_RECORDS: &str = "
-    SELECT name, id, rings.version, rings.digest, COALESCE(format, 0), definition, slot_table
-    FROM rings LEFT JOIN versions ON ring_id = id AND versions.version = rings.version
-    WHERE deleted = 0";
+const CURRENT: &str =
+    "FROM rings LEFT JOIN versions ON ring_id = id AND versions.version = rings.version WHERE deleted = 0";
+const RECORD: &str = "name, id, rings.version, rings.digest, COALESCE(format, 0), definition, slot_table";
+const SIZE: &str = "CAST(COALESCE(length(definition) + length(slot_table), 0) AS BIGINT)";
+/// A page ends at either.
+const PAGE_RINGS: i64 = 100;
+const PAGE_BYTES: i64 = 1 << 20;
+/// Each waits for as long as PostgreSQL's `lock_timeout`.
+const LOCK_ATTEMPTS: usize = 5;
 
 type RecordRow = (String, i64, i64, i64, i64, Option<Vec<u8>>, Option<Vec<u8>>);
 
@@ -67,13 +79,39 @@ impl Store {
         self.step(sqlx::query_as("SELECT name, digest FROM rings WHERE deleted = 0").fetch_all(&self.readers)).await
     }
 
-    pub async fn stored_head(&self, name: &str) -> Result<StoredHead> {
-        let sql = "SELECT version_floor.version, COALESCE(deleted, 1), COALESCE(id, 0), COALESCE(rings.version, 0), COALESCE(digest, 0)
-                   FROM version_floor LEFT JOIN rings ON name = $1";
-        let (floor, deleted, ring_id, version, digest): (i64, i64, i64, i64, i64) =
-            self.step(sqlx::query_as(sql).bind(name).fetch_one(&self.readers)).await?;
-        let head = (deleted == 0).then(|| head_from_row((ring_id, version, digest)));
-        Ok(StoredHead { head, next_version: version.max(floor) as u64 + 1 })
+    /// What is stored under a name, with the ring itself unless that is gone or is the `known` version.
+    /// A writer that has the lock reads through it, or PostgreSQL would take it for stalled.
+    pub async fn read(
+        &self,
+        name: &str,
+        known: Option<Head>,
+        lock: Option<&mut RingLock>,
+    ) -> Result<(StoredHead, Option<Record>)> {
+        let mut pooled;
+        let connection = match lock {
+            Some(lock) => &mut *lock.transaction,
+            None => {
+                pooled = self.step(self.readers.acquire()).await?;
+                &mut *pooled
+            }
+        };
+        let sql = format!(
+            "SELECT version_floor.version, COALESCE(deleted, 1), COALESCE(id, 0), COALESCE(rings.version, 0), COALESCE(rings.digest, 0), {SIZE}
+             FROM version_floor LEFT JOIN rings ON name = $1 LEFT JOIN versions ON ring_id = id AND versions.version = rings.version"
+        );
+        let (floor, deleted, ring_id, version, digest, bytes): (i64, i64, i64, i64, i64, i64) =
+            self.step(sqlx::query_as(AssertSqlSafe(sql)).bind(name).fetch_one(&mut *connection)).await?;
+        let mut head = (deleted == 0).then(|| head_from_row((ring_id, version, digest)));
+        let mut record = None;
+        if head.is_some() && head != known {
+            let query = sqlx::query_as(AssertSqlSafe(format!("SELECT {RECORD} {CURRENT} AND name = $1"))).bind(name);
+            record =
+                self.step_moving(bytes as u64, query.fetch_optional(connection)).await?.map(|row| named_record(row).1);
+            // It may have changed again in between.
+            head = record.as_ref().map(|record| record.head);
+        }
+        let next_version = head.map_or(0, |head| head.version).max(version.max(floor) as u64) + 1;
+        Ok((StoredHead { head, next_version }, record))
     }
 
     pub async fn has_had(&self, name: &str) -> Result<bool> {
@@ -81,24 +119,26 @@ impl Store {
         Ok(self.step(query.fetch_optional(&self.readers)).await?.is_some())
     }
 
-    pub async fn current(&self, name: &str) -> Result<Option<Record>> {
-        let query = sqlx::query_as(AssertSqlSafe(format!("{CURRENT_RECORDS} AND name = $1"))).bind(name);
-        Ok(self.step(query.fetch_optional(&self.readers)).await?.map(|row| named_record(row).1))
-    }
-
     /// The next rings by id, with their names. Start from 0; the last page is empty.
     pub async fn current_page(&self, after_ring_id: i64) -> Result<Vec<(String, Record)>> {
-        self.current_page_through(&self.readers, after_ring_id).await
+        self.current_page_through(&mut *self.step(self.readers.acquire()).await?, after_ring_id).await
     }
 
-    pub(super) async fn current_page_through<'e>(
+    pub(super) async fn current_page_through(
         &self,
-        executor: impl sqlx::AnyExecutor<'e>,
+        connection: &mut sqlx::AnyConnection,
         after_ring_id: i64,
     ) -> Result<Vec<(String, Record)>> {
-        let sql = AssertSqlSafe(format!("{CURRENT_RECORDS} AND id > $1 ORDER BY id LIMIT 100"));
-        let rows = self.step(sqlx::query_as(sql).bind(after_ring_id).fetch_all(executor)).await?;
-        Ok(rows.into_iter().map(named_record).collect())
+        let page = |columns| AssertSqlSafe(format!("SELECT {columns} {CURRENT} AND id > $1 ORDER BY id LIMIT $2"));
+        let sizes = sqlx::query_scalar(page(SIZE)).bind(after_ring_id).bind(PAGE_RINGS);
+        let (mut count, mut bytes) = (0i64, 0i64);
+        for size in self.step::<Vec<i64>>(sizes.fetch_all(&mut *connection)).await? {
+            if bytes < PAGE_BYTES {
+                (count, bytes) = (count + 1, bytes + size);
+            }
+        }
+        let rows = sqlx::query_as(page(RECORD)).bind(after_ring_id).bind(count).fetch_all(connection);
+        Ok(self.step_moving(bytes as u64, rows).await?.into_iter().map(named_record).collect())
     }
 
     /// The name of a ring whose current version does not match its digest, if there is one.
@@ -114,19 +154,34 @@ impl Store {
         }
     }
 
+    /// A replica that is far from the database holds a ring for seconds, so this waits that out.
     pub async fn lock(&self, name: &str) -> Result<RingLock> {
-        let mut transaction = self.begin().await?;
-        self.lock_ring(&mut transaction, name).await?;
-        Ok(RingLock(transaction))
+        for _ in 0..LOCK_ATTEMPTS {
+            let mut transaction = self.begin().await?;
+            let unless_busy = async {
+                match self.locking(name).fetch_optional(&mut *transaction).await {
+                    Err(error) if postgres::is_lock_timeout(&error) => Ok(None),
+                    outcome => outcome.map(Some),
+                }
+            };
+            if let Some(row) = self.step(unless_busy).await? {
+                return Ok(RingLock { transaction, head: row.map(head_from_row) });
+            }
+        }
+        Err(Error::Unavailable("another writer has kept the ring locked".to_owned()))
     }
 
     /// Holds off other writers of a ring until the transaction ends.
     pub(super) async fn lock_ring(&self, transaction: &mut Transaction, name: &str) -> Result<Option<Head>> {
+        Ok(self.step(self.locking(name).fetch_optional(&mut **transaction)).await?.map(head_from_row))
+    }
+
+    fn locking(&self, name: &str) -> QueryAs<'static, Any, (i64, i64, i64), AnyArguments> {
         let sql = self.dialect(
             "SELECT id, version, digest FROM rings WHERE name = $1 AND deleted = 0",
             "SELECT id, version, digest FROM rings WHERE name = $1 AND deleted = 0 FOR UPDATE",
         );
-        Ok(self.step(sqlx::query_as(sql).bind(name).fetch_optional(&mut **transaction)).await?.map(head_from_row))
+        sqlx::query_as(sql).bind(name.to_owned())
     }
 
     /// Returns false, having written nothing, if the ring or its leases are no longer as expected.
@@ -168,11 +223,15 @@ impl Store {
         expected: Option<Head>,
         lock: Option<RingLock>,
     ) -> Result<Option<Transaction>> {
-        let mut transaction = match lock {
-            Some(RingLock(transaction)) => transaction,
-            None => self.begin().await?,
+        let RingLock { transaction, head } = match lock {
+            // A ring that did not exist has no row to lock, and may have been created since.
+            Some(RingLock { mut transaction, head: None }) => {
+                RingLock { head: self.lock_ring(&mut transaction, name).await?, transaction }
+            }
+            Some(lock) => lock,
+            None => self.lock(name).await?,
         };
-        Ok((self.lock_ring(&mut transaction, name).await? == expected).then_some(transaction))
+        Ok((head == expected).then_some(transaction))
     }
 
     /// Gives a name to a new ring or a deleted one. Returns false if another writer got there first.

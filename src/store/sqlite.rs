@@ -5,7 +5,7 @@ use std::path::Path;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use sqlx::any::AnyPoolOptions;
-use sqlx::{AnyConnection, AnyPool, Connection, Executor};
+use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, Connection, Executor};
 
 use super::{Error, Location, MIGRATOR, Result, Store};
 
@@ -38,14 +38,21 @@ async fn connect(file: &Path, options: &str, setup: &'static str) -> sqlx::Resul
     Ok(connection)
 }
 
-fn cannot_open(file: &Path, error: sqlx::Error) -> Error {
+pub fn is_damage(error: &(dyn sqlx::error::DatabaseError + 'static)) -> bool {
     const CORRUPT: i32 = 11;
     const NOT_A_DATABASE: i32 = 26;
-    let code = error.as_database_error().and_then(|error| error.code()?.parse::<i32>().ok());
-    match (code.map(|extended| extended & 0xFF), Error::from(error)) {
-        (Some(CORRUPT | NOT_A_DATABASE), cause) => damaged(file, cause),
-        (_, cause) => Error::Unusable(format!(
-            "cannot open {}: {cause}; check that its disk has room and its folder is writable",
+    let code = error
+        .try_downcast_ref::<sqlx::sqlite::SqliteError>()
+        .and(error.code())
+        .and_then(|code| code.parse::<i32>().ok());
+    matches!(code.map(|extended| extended & 0xFF), Some(CORRUPT | NOT_A_DATABASE))
+}
+
+fn cannot_open(file: &Path, error: impl Into<Error>) -> Error {
+    match error.into() {
+        Error::Unusable(cause) => damaged(file, cause),
+        cause => Error::Unusable(format!(
+            "cannot open {}: {cause}; check that its disk works and has room, and that its folder is writable",
             file.display()
         )),
     }
@@ -71,6 +78,7 @@ async fn create(folder: &Path) -> Result<(), Box<dyn std::error::Error + Send + 
     fs::create_dir_all(folder)?;
     let draft = tempfile::Builder::new().prefix("new-").tempfile_in(folder)?;
     let mut connection = AnyConnection::connect(&url(draft.path(), "mode=rw")).await?;
+    connection.execute("PRAGMA auto_vacuum = INCREMENTAL").await?;
     MIGRATOR.run_direct(None, &mut connection, false).await?;
     connection.execute("PRAGMA journal_mode = WAL").await?;
     connection.close().await?;
@@ -98,21 +106,55 @@ async fn inspect(folder: &Path) -> Result<()> {
     let setup = "PRAGMA busy_timeout = 3000";
     let mut connection = connect(&file, options, setup).await.map_err(|error| cannot_open(&file, error))?;
     let pool = pool(&file, options, 1, setup)?;
-    let store = Store::over(Location::DataDir(folder.to_owned()), pool.clone(), pool);
-    let find_fault = async {
+    let store = Store::over(Location::DataDir(folder.to_owned()), pool.clone(), pool).patient();
+    let outcome = async {
+        check_pages(&mut connection).await.map_err(|error| cannot_open(&file, error))?;
         store.check_schema().await?;
-        let pages: String = sqlx::query_scalar("PRAGMA quick_check(1)").fetch_one(&mut connection).await?;
-        if pages != "ok" {
-            return Ok(Some(pages.replace('\n', " ")));
+        match store.find_damaged(&mut connection).await.map_err(|error| cannot_open(&file, error))? {
+            Some(name) => Err(damaged(&file, format!("ring {name:?} does not match its digest"))),
+            None => Ok(()),
         }
-        Ok(store.find_damaged(&mut connection).await?.map(|name| format!("ring {name:?} does not match its digest")))
     };
-    let fault = find_fault.await;
+    let outcome = outcome.await;
     store.close().await;
     connection.close().await?;
-    match fault {
-        Ok(None) => Ok(()),
-        Ok(Some(cause)) | Err(Error::Unavailable(cause)) => Err(damaged(&file, cause)),
-        Err(other) => Err(other),
+    outcome
+}
+
+async fn check_pages(connection: &mut AnyConnection) -> Result<()> {
+    let pages: String = sqlx::query_scalar("PRAGMA quick_check(1)").fetch_one(&mut *connection).await?;
+    let schema = sqlx::query("SELECT 1 FROM sqlite_schema WHERE name = '_sqlx_migrations'").fetch_optional(connection);
+    match pages.as_str() {
+        "ok" => schema.await?.map(drop).ok_or_else(|| Error::Unusable("it has no schema".to_owned())),
+        fault => Err(Error::Unusable(fault.replace('\n', " "))),
+    }
+}
+
+impl Store {
+    /// Gives a little of a SQLite file's free space back to the disk. Returns false once no more is worth it.
+    pub async fn shrink(&self) -> Result<bool> {
+        if !self.has_much_free_space("auto_vacuum > 0").await? {
+            return Ok(false);
+        }
+        self.step(self.writers.execute("PRAGMA incremental_vacuum(1000)")).await.map(|_| true)
+    }
+
+    /// A file that 0.1.0 made can shrink only once it has been rewritten, which holds up all writes.
+    pub(super) async fn enable_shrinking(&self) {
+        if self.has_much_free_space("auto_vacuum = 0").await.unwrap_or(false)
+            && let Err(error) = self.writers.execute("PRAGMA auto_vacuum = INCREMENTAL; VACUUM").await
+        {
+            tracing::warn!(%error, "cannot give the store's free space back");
+        }
+    }
+
+    /// Over 1,000 pages and a tenth of the file. Less is soon used again.
+    async fn has_much_free_space(&self, condition: &str) -> Result<bool> {
+        let Location::DataDir(_) = self.location else { return Ok(false) };
+        let sql = format!(
+            "SELECT 1 FROM pragma_freelist_count, pragma_page_count, pragma_auto_vacuum
+             WHERE freelist_count > MAX(1000, page_count / 10) AND {condition}"
+        );
+        Ok(self.step(sqlx::query(AssertSqlSafe(sql)).fetch_optional(&self.readers)).await?.is_some())
     }
 }

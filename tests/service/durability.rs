@@ -125,3 +125,21 @@ fn a_full_disk_fails_writes_cleanly_and_they_work_again_once_there_is_room() {
     let server = store.serve();
     assert_eq!((server.get("r").ok(), &server.get("r/keys").ok()["keys"]), (ring, &json!([])));
 }
+
+#[test]
+fn the_space_of_deleted_rings_goes_back_to_the_disk_in_new_stores_and_old() {
+    let (new, old) = (Store::sqlite(), Store::sqlite());
+    fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/store-0.1.0.sqlite"), old.file()).unwrap();
+    for store in [new, old] {
+        let server = store.serve_with(&["--history-hours=0"]);
+        server.put("large", json!({})).ok();
+        server.patch("large/keys", json!({"add": numbered(&"k".repeat(500), 25_000)})).ok();
+        server.delete("large").ok();
+        eventually("its keys go", || store.sql("SELECT COUNT(*) FROM tracked_keys WHERE length(key) > 500") == Some(0));
+        server.stop();
+        let server = store.serve();
+        eventually("the pages go", || store.sql("PRAGMA page_count") < Some(1200));
+        server.stop();
+        assert!(fs::metadata(store.file()).unwrap().len() < 5 << 20);
+    }
+}

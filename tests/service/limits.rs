@@ -3,6 +3,14 @@ use std::net::TcpStream;
 
 use crate::support::*;
 
+/// A batch that announces more than it sends.
+fn stall(server: &Server, token: &str, announced: usize, sent: usize) -> TcpStream {
+    let mut stream = TcpStream::connect(server.address()).unwrap();
+    let head = format!("POST /v1/rings/r/lookup HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n");
+    _ = write!(stream, "{head}Content-Length: {announced}\r\n\r\n{}", " ".repeat(sent));
+    stream
+}
+
 #[test]
 fn the_default_limits_hold_to_the_unit() {
     let server = Server::start();
@@ -99,9 +107,7 @@ fn connections_and_watchers_beyond_their_caps_are_told_to_retry() {
 fn large_requests_cannot_crowd_out_small_ones() {
     let server = Server::with(&["--max-in-flight-mib=8"]);
     server.put("r", json!({"nodes": ["a"]})).ok();
-    let mut stalled = TcpStream::connect(server.address()).unwrap();
-    write!(stalled, "POST /v1/rings/r/lookup HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{{", 5 << 20)
-        .unwrap();
+    let stalled = stall(&server, "", 5 << 20, (5 << 20) - 1);
     eventually("its body is counted", || server.metric("ringway_in_flight_bytes") >= Some(5e6));
 
     let large = json!({"keys": numbered("a-fairly-long-key-", 90_000)});
@@ -177,13 +183,85 @@ fn circles_built_for_previews_and_past_versions_count_as_in_flight() {
     server.delete("r/nodes/n1").ok();
     server.get("r/diff?from=1&to=2").ok();
 
-    let mut stalled = TcpStream::connect(server.address()).unwrap();
-    stalled
-        .write_all(b"POST /v1/rings/r/lookup HTTP/1.1\r\nHost: localhost\r\nContent-Length: 600000\r\n\r\n{")
-        .unwrap();
+    server.post("r/preview", json!({"add": ["x"]})).problem(422, "limit_exceeded", "--max-in-flight-mib");
+    let smaller = json!({"ring": {"nodes": numbered("n", 300)}});
+    server.post("new/preview", smaller.clone()).ok();
+
+    let _stalled = stall(&server, "", 600_001, 600_000);
     eventually("its body is counted", || server.metric("ringway_in_flight_bytes") == Some(6e5));
-    for reply in [server.get("r/diff?from=1"), server.post("r/preview", json!({"add": ["x"]}))] {
+    for reply in [server.get("r/diff?from=1"), server.post("new/preview", smaller)] {
         reply.problem(503, "overloaded", "in flight");
     }
     server.get("r/lookup?key=k&version=1").ok();
+}
+
+#[test]
+fn one_token_that_stalls_leaves_room_for_reads_writes_watches_and_metrics() {
+    let server = Server::configured(|command| {
+        command.arg("--max-in-flight-mib=12").env("RINGWAY_ADMIN_TOKEN", "admin").env("RINGWAY_READ_TOKEN", "read")
+    });
+    let (admin, reader) = (server.with_token("admin"), server.with_token("read"));
+    admin.put("r", json!({"nodes": numbered("n", 1000)})).ok();
+    let mut events = reader.watch("r").skip(1);
+    let _announced: Vec<_> = (0..100).map(|_| stall(&server, "read", 200_000, 1)).collect();
+    reader.post("r/lookup", json!({"keys": numbered("k", 10_000)})).ok();
+
+    let _sent: Vec<_> = (0..200).map(|_| stall(&server, "read", 70_001, 70_000)).collect();
+    eventually("its share is used up", || {
+        let reply = reader.post("r/lookup", json!({"keys": numbered("k", 20_000)}));
+        reply.status == 503 && reply.body["detail"].as_str().unwrap().contains("this token")
+    });
+    admin.get("r").ok();
+    admin.post("r/lookup", json!({"keys": numbered("k", 20_000)})).ok();
+    admin.patch("r/nodes/n1", json!({"state": "down"})).ok();
+    assert_eq!(events.next().unwrap().data["version"], 2);
+    assert!(reader.metric("ringway_in_flight_bytes") < Some(8e6));
+}
+
+#[test]
+fn watches_on_an_http2_connection_do_not_block_its_lookups() {
+    let server = Server::start();
+    server.put("r", json!({"nodes": ["a"]})).ok();
+    let client =
+        reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).http2_prior_knowledge().build().unwrap();
+    let get = |path: &str| {
+        client.get(format!("{}/v1/rings/r/{path}", server.url)).send().unwrap().error_for_status().unwrap()
+    };
+    let _watches: Vec<_> = (0..300).map(|_| get("watch")).collect();
+    assert_eq!(get("lookup?key=k").text().unwrap(), r#"{"node":"a","version":1}"#);
+}
+
+#[test]
+fn http2_clients_that_grant_no_credit_are_shed_once_they_hold_too_much() {
+    let server = Server::configured(|command| command.env("RINGWAY_ADMIN_TOKEN", "t"));
+    let frame = |kind: u8, flags: u8, stream: u32, payload: &[u8]| {
+        [&(payload.len() as u32).to_be_bytes()[1..], &[kind, flags], &stream.to_be_bytes(), payload].concat()
+    };
+    let no_credit = frame(4, 0, 0, &[0, 4, 0, 0, 0, 0]);
+    // GET /v1/rings over http, in HPACK.
+    let request = |number: u32| frame(1, 5, 2 * number + 1, b"\x82\x86\x04\x09/v1/rings");
+    let opening =
+        [b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".to_vec(), no_credit, (0..5000).flat_map(request).collect()].concat();
+    let is_shed = |_| {
+        let mut stream = TcpStream::connect(server.address()).unwrap();
+        stream.set_read_timeout(Some(Duration::from_millis(500))).unwrap();
+        _ = stream.write_all(&opening);
+        let ended = stream.read_to_end(&mut Vec::new());
+        (!ended.is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock), stream)
+    };
+    let connections: Vec<_> = (0..10).map(is_shed).collect();
+    assert!(!connections[0].0 && connections[9].0);
+    let client =
+        reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).http2_prior_knowledge().build().unwrap();
+    assert_eq!(client.get(format!("{}/v1/rings", server.url)).bearer_auth("t").send().unwrap().status(), 200);
+}
+
+#[test]
+fn those_who_fetch_points_together_share_one_copy() {
+    let server = Server::start();
+    server.put("r", json!({"nodes": numbered("n", 10_000)})).ok();
+    let fetch = |_| server.open("GET", "r/points", "").unwrap();
+    let unread: Vec<_> = (0..30).map(fetch).collect();
+    assert!(unread.iter().all(|answer| answer.status() == 200));
+    assert!(server.metric("ringway_in_flight_bytes") < Some(1.1 * unread[0].content_length().unwrap() as f64));
 }

@@ -14,6 +14,7 @@ mod bad_input;
 mod chaos;
 mod command_line;
 mod concurrency;
+mod database;
 mod deletion;
 mod doubts;
 mod durability;

@@ -69,7 +69,7 @@ fn each_write_is_logged_and_counted_and_lookups_are_only_counted() {
 }
 
 #[test]
-fn tls_speaks_both_protocols_and_sighup_swaps_the_certificate() {
+fn tls_speaks_both_protocols_and_takes_up_a_new_certificate() {
     let folder = tempfile::tempdir().unwrap();
     let (certificate, key) = (folder.path().join("cert.pem"), folder.path().join("key.pem"));
     let issue = || {
@@ -100,13 +100,18 @@ fn tls_speaks_both_protocols_and_sighup_swaps_the_certificate() {
     eventually("the failure is logged", || server.log().contains("not reloaded"));
     assert!(version(trusting(&first), &server.url).is_some());
     let second = issue();
-    server.signal(Signal::HUP);
     eventually("the new certificate is served", || version(trusting(&second), &server.url).is_some());
     assert!(version(trusting(&first), &server.url).is_none());
 
     let succeeds = |arguments: &[&str]| ringway().args(arguments).arg(&certificate).output().unwrap().status.success();
     assert!(succeeds(&["health", "--listen", server.address(), "--tls-cert"]));
     assert!(succeeds(&["ring", "list", "--url", &server.url, "--ca-cert"]));
+    let untrusting = failure_of(
+        ringway()
+            .args(["ring", "list", "--url", &server.url.replace("127.0.0.1", "localhost"), "--ca-cert"])
+            .arg(&certificate),
+    );
+    assert!(untrusting.contains("subjectAltName") && !untrusting.contains("ringway serve"), "{untrusting}");
     let plain = Server::start();
     assert_eq!(version(trusting(&first).http2_prior_knowledge(), &plain.url), Some(Version::HTTP_2));
 }

@@ -180,43 +180,6 @@ fn a_rewind_that_repeats_a_version_is_still_noticed() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn tls_to_the_database_is_verified_and_the_password_is_never_shown() {
-    let store = Store::postgres();
-    let database = store.database();
-    let [ours, theirs] = [(); 2].map(|()| rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap());
-    let (trusted, wrong) =
-        (database.write("data/server.crt", &ours.cert.pem()), database.write("other.crt", &theirs.cert.pem()));
-    database.write("data/server.key", &ours.signing_key.serialize_pem());
-    database.write("data/pg_hba.conf", "hostssl all all 127.0.0.1/32 scram-sha-256\n");
-    database.write("data/postgresql.auto.conf", "ssl = on\n");
-    database.kill();
-    database.resume();
-
-    let serve = |url: String| {
-        let mut command = store.command(&["serve", "--log-level=trace"]);
-        command.env("RINGWAY_DATABASE_URL", url);
-        command
-    };
-    let verified =
-        |file: &std::path::Path| format!("{}?sslmode=verify-full&sslrootcert={}", database.url(), file.display());
-    let server = Server::spawn(&mut serve(format!("{}&sslpassword={}", verified(&trusted), Postgres::PASSWORD)));
-    eventually("a write", || server.put("r", json!({})).status == 201);
-    let mut shown = server.log();
-    for url in [
-        verified(&wrong),
-        format!("{}?sslmode=disable", database.url()),
-        database.url().replace("@", "-wrong@"),
-        database.url().replace("ringway:", "ringway:5/"),
-        database.url().replace("postgres://", "mysql://"),
-    ] {
-        shown += &failure_of(&mut serve(url));
-    }
-    shown += &String::from_utf8(store.command(&["serve", "--help"]).output().unwrap().stdout).unwrap();
-    assert!(shown.contains("certificate") && !shown.contains(Postgres::PASSWORD), "{shown}");
-}
-
-#[test]
-#[ignore = "needs PostgreSQL"]
 fn a_stalled_writer_expires_nobody_in_its_ring_or_any_other() {
     let store = Store::postgres();
     let replicas = [store.serve(), store.serve()];

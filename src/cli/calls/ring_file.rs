@@ -14,11 +14,21 @@ use crate::ring::Quoted;
 const TYPED_FIELDS: [&str; 9] =
     ["points", "arguments", "slots", "copies", "weight", "ttl_seconds", "forget_seconds", "version", "self_registered"];
 
+const REPEATED_BYTES: usize = 64 << 20;
+const REPEATED_EVENTS: usize = 1_000_000;
+
 /// Each ring's name and definition. A document is one ring, a list of them, or `rings:` with a
 /// list or a map by name.
 pub fn parse(text: &str) -> anyhow::Result<Vec<(String, Value)>> {
-    // The parser's default budget is less than the server's limits allow.
-    let options = serde_saphyr::options! { budget: None, with_snippet: false };
+    // The parser's default budget is less than the server's limits allow. Only what anchors and aliases add needs a bound.
+    let (bytes, events) = (text.len() + REPEATED_BYTES, text.len() + REPEATED_EVENTS);
+    let budget = serde_saphyr::budget! {
+        max_total_scalar_bytes: bytes, max_recorded_anchor_bytes: bytes,
+        max_events: events, max_nodes: events, max_recorded_anchor_events: events,
+        max_aliases: events, max_anchors: events, max_merge_keys: events, max_documents: events,
+        max_reader_input_bytes: None, enforce_alias_anchor_ratio: false,
+    };
+    let options = serde_saphyr::options! { budget: budget, with_snippet: false };
     let mut entries = Vec::new();
     for document in serde_saphyr::from_multiple_with_options::<Spanned<Yaml>>(text, options)? {
         let mut document = to_json(without_extensions(document), text, Place::Text)?;
@@ -205,6 +215,17 @@ mod tests {
             let rings = parse(text).unwrap();
             assert_eq!(rings.iter().map(|(name, _)| name).collect::<Vec<_>>(), ["a", "b"], "{text}");
             assert_eq!(rings[0].1["nodes"], json!(["😀"]));
+        }
+    }
+
+    #[test]
+    fn anchors_and_aliases_cannot_make_a_small_file_huge() {
+        let aliased = format!("x-id: &id {}\nname: r\nnodes: [{}]", "a".repeat(100_000), "*id,".repeat(30_000));
+        let anchors: String = (0..60).map(|depth| format!("&a{depth} [")).collect();
+        let nested = format!("name: r\nnodes: {anchors}{}{}", "a,".repeat(90_000), "]".repeat(60));
+        for text in [aliased, nested] {
+            let error = parse(&text).unwrap_err().to_string();
+            assert!(error.contains("budget"), "{error}");
         }
     }
 

@@ -142,6 +142,10 @@ impl Tokens {
         self.anyone.is_some()
     }
 
+    pub fn are_several(&self) -> bool {
+        self.by_fingerprint.len() > 1
+    }
+
     pub fn has_role(&self, role: Role) -> bool {
         self.by_fingerprint.values().any(|token| token.role == role)
     }

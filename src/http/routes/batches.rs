@@ -4,9 +4,12 @@ use std::sync::Arc;
 
 use axum::response::Response;
 
-use super::lookups::{NodeField, append_list, close, end_list, list_length, lookup_query, no_nodes, snapshot_for};
+use super::lookups::{
+    NodeField, append_list, close, counted, end_list, list_length, lookup_query, no_nodes, snapshot_for,
+};
 use super::{GONE, NO_NODES, NOT_FOUND};
 use crate::catalog::{JsonStrings, Snapshot};
+use crate::http::account::Account;
 use crate::http::auth::Reader;
 use crate::http::batch::{Batch, BatchKind};
 use crate::http::body::Body;
@@ -73,21 +76,23 @@ pub async fn assign(call: Call<Reader, BatchQuery>) -> Result<Response> {
 }
 
 async fn answer_batch(call: Call<Reader, BatchQuery>, kind: BatchKind) -> Result<Response> {
-    let body = call.body.read(&call.app).await?;
+    let body = call.body.read(&call.account).await?;
     let snapshot = snapshot_for(&call, call.query.version, call.query.min_version).await?;
     let job = Job { body, snapshot, kind, field: call.query.field.unwrap_or_default() };
     // A short body can still ask for much, which shows only once it is parsed.
-    if !job.body.cost().is_long() {
+    // Each of a call's arguments may be joined into its key many times over.
+    let joins = job.snapshot.definition().placement.recipe().arguments().map_or(1, <[_]>::len);
+    if !job.body.cost().times(joins.max(1)).is_long() {
         let text = job.body.text()?;
         let batch = job.parse(&call.app, &text)?;
         if !job.cost(&batch)?.is_long() {
-            return job.answer(&call.app, &batch);
+            return job.answer(&call.account, &batch);
         }
     }
     if call.app.catalog.read(&call.ring, |now| now.head != job.snapshot.head)? {
         call.account.hold(&job.snapshot)?;
     }
-    call.app.compute(Cost::LONG, move |app| job.answer(app, &job.parse(app, &job.body.text()?)?)).await
+    call.account.compute(Cost::LONG, move |account| job.answer(account, &job.parse(account, &job.body.text()?)?)).await
 }
 
 struct Job {
@@ -113,8 +118,8 @@ impl Job {
         })
     }
 
-    fn answer(&self, app: &App, batch: &Batch) -> Result<Response> {
-        let (ring, keys, limit) = (&self.snapshot.ring, &batch.keys.0, app.limits.answer_bytes);
+    fn answer(&self, account: &Account, batch: &Batch) -> Result<Response> {
+        let (ring, keys, limit) = (&self.snapshot.ring, &batch.keys.0, account.limits.answer_bytes);
         let out = match self.kind {
             BatchKind::Owners => self.write_nodes(ring.owners(keys), limit)?,
             BatchKind::Assignment => {
@@ -122,7 +127,7 @@ impl Job {
             }
             BatchKind::Lists => self.write_lists(batch, limit)?,
         };
-        close(app, &self.snapshot, out, keys.len())
+        counted(account, &self.snapshot, close(&self.snapshot, out), keys.len())
     }
 
     fn write_nodes(&self, nodes: Option<Vec<NodeIndex>>, limit: usize) -> Result<Vec<u8>> {

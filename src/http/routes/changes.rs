@@ -7,6 +7,7 @@ use utoipa::IntoParams;
 
 use super::keys::for_each_move;
 use super::{GONE, IfMatch, NOT_AS_EXPECTED, NOT_FOUND, VersionQuery};
+use crate::http::account::Account;
 use crate::http::auth::Reader;
 use crate::http::batch::{Ids, Keys};
 use crate::http::call::Call;
@@ -16,7 +17,7 @@ use crate::registry::{Author, Operation, Preview};
 use crate::ring::{self, Definition, Delta, Ring};
 use crate::rules::{self, Change, Scope, Scrutiny};
 use crate::wire::{self, Balance, Diff, Encoding, FieldChange, NodeChanges, NodeShare, PreviewRequest, Transfer};
-use crate::workers::Cost;
+use crate::workers::{Cost, Interrupted};
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -62,9 +63,12 @@ pub async fn preview(call: Call<Reader, PreviewQuery>) -> Result<Response> {
     // Anyone who may read may see what any change would do.
     write.author = Author { scope: Scope::AllNodes, ..write.author };
     let Preview { before, after, doubts, undeletion } = writer.preview(&call.ring, write).await?;
-    call.account.hold(&after)?;
-    call.app
-        .compute(Cost::LONG, move |app| {
+    after.as_ref().map(|after| call.account.reserve_for(after)).transpose()?;
+    call.account
+        .compute(Cost::LONG, move |account| {
+            let present = before.as_ref().map(|before| &before.ring);
+            let built = after.map(|after| Ring::build(after, present));
+            let after = built.as_ref().or(present).ok_or(Interrupted)?;
             let mut nothing = Definition {
                 placement: after.definition().placement.clone(),
                 copies: after.definition().copies,
@@ -72,15 +76,15 @@ pub async fn preview(call: Call<Reader, PreviewQuery>) -> Result<Response> {
             };
             nothing.deal_from(&Definition::default());
             let nothing = Ring::build(nothing, None);
-            let old = before.as_ref().map_or(&nothing, |before| &before.ring);
-            let mut diff = diff_between(old, &after.ring, before.is_some(), doubts);
+            let old = present.unwrap_or(&nothing);
+            let mut diff = diff_between(old, after, before.is_some(), doubts);
             if let Some(summary) = undeletion {
                 (diff.changed, diff.summary) = (true, summary);
             }
-            let response = app.answer(&PreviewAnswer {
+            let response = account.answer(&PreviewAnswer {
                 diff,
-                moves: keys.as_deref().map(|keys| Moves { before: old, after: &after.ring, keys, encoding }),
-                holders: keys.as_deref().map(|keys| Holders { ring: &after.ring, keys }),
+                moves: keys.as_deref().map(|keys| Moves { before: old, after, keys, encoding }),
+                holders: keys.as_deref().map(|keys| Holders { ring: after, keys }),
             })?;
             Ok(match &before {
                 Some(before) => etag::with_etag(response, before.head),
@@ -104,11 +108,11 @@ pub async fn preview(call: Call<Reader, PreviewQuery>) -> Result<Response> {
 pub async fn get_diff(call: Call<Reader, DiffQuery>) -> Result<Response> {
     let before = call.snapshot(Some(call.query.from)).await?;
     let after = call.snapshot(call.query.to).await?;
-    let answer = move |app: &App| {
+    let answer = move |account: &Account| {
         let doubts = rules::doubts(Some(before.definition()), after.definition(), Scrutiny::FULL);
-        app.answer(&diff_between(&before.ring, &after.ring, true, doubts))
+        account.answer(&diff_between(&before.ring, &after.ring, true, doubts))
     };
-    call.app.compute(Cost::LONG, answer).await
+    call.account.compute(Cost::LONG, answer).await
 }
 
 /// See how even a ring is
@@ -125,7 +129,7 @@ pub async fn get_diff(call: Call<Reader, DiffQuery>) -> Result<Response> {
 pub async fn get_balance(call: Call<Reader, VersionQuery>) -> Result<Response> {
     let snapshot = call.snapshot(call.query.version).await?;
     let cost = Cost::surveying(&snapshot.ring);
-    let answer = move |app: &App| {
+    let answer = move |account: &Account| {
         let balance = snapshot.ring.balance();
         let shares = snapshot.definition().nodes.keys().zip(balance.shares);
         let nodes = shares
@@ -137,9 +141,9 @@ pub async fn get_balance(call: Call<Reader, VersionQuery>) -> Result<Response> {
             zone_skew: snapshot.ring.zone_skew(),
             version: snapshot.head.version,
         };
-        Ok(etag::with_etag(app.answer(&balance)?, snapshot.head))
+        Ok(etag::with_etag(account.answer(&balance)?, snapshot.head))
     };
-    call.app.compute(cost, answer).await
+    call.account.compute(cost, answer).await
 }
 
 type KeysToFollow = Option<Vec<Vec<u8>>>;

@@ -12,8 +12,9 @@ use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::catalog::{self, Selection, Snapshot, Subscription};
+use crate::http::account::Account;
 use crate::http::auth::{Reader, Token};
-use crate::http::budget::Charge;
+use crate::http::budget::{Charge, Urgency};
 use crate::http::call::Call;
 use crate::http::memo::{Memo, WhenBusy};
 use crate::http::problem::{Code, Problem, Result};
@@ -49,10 +50,12 @@ const RING_BYTES: usize = 160;
 )]
 pub async fn open_feed(call: Call<Reader>) -> Result<Response> {
     let (selection, told) = call.parse(|_, text| selection_and_held(wire::parse(text)?)).await?;
-    let Call { app, token, .. } = call;
+    let Call { app, account, token, .. } = call;
     let place = app.watcher_place()?;
-    let charge =
-        app.feed_budget.charge(RING_BYTES * told.len().max(selection.names().count())).map_err(too_many_rings)?;
+    let charge = app
+        .feed_budget
+        .charge(RING_BYTES * told.len().max(selection.names().count()), Urgency::Urgent)
+        .map_err(too_many_rings)?;
     // Copies from disk are not all the rings, so they cannot say which do not exist.
     if !app.catalog.is_loaded() || app.catalog.is_partial() {
         return Err(catalog::Error::NotLoaded.into());
@@ -81,7 +84,7 @@ pub async fn open_feed(call: Call<Reader>) -> Result<Response> {
         is_first_batch: true,
         tokens_changed: app.tokens_changed.subscribe(),
         _place: place,
-        app,
+        account: account.urgent(),
         token,
         subscription,
         told,
@@ -128,7 +131,7 @@ impl Staleness {
 }
 
 struct Feed {
-    app: Arc<App>,
+    account: Account,
     token: Arc<Token>,
     tokens_changed: watch::Receiver<()>,
     subscription: Subscription,
@@ -149,7 +152,7 @@ impl Feed {
     async fn next(&mut self) -> Option<Bytes> {
         let asked = Instant::now();
         loop {
-            if self.app.stopping.is_cancelled() || !self.app.tokens.load().still_has(&self.token) {
+            if self.account.stopping.is_cancelled() || !self.account.tokens.load().still_has(&self.token) {
                 return None;
             }
             if let Some(name) = self.queue.pop_front() {
@@ -172,9 +175,9 @@ impl Feed {
                     () = self.subscription.changed() => {}
                     () = sleep(CONFIRM_EVERY) => {}
                     _ = self.tokens_changed.changed() => {}
-                    () = self.app.stopping.cancelled() => {}
+                    () = self.account.stopping.cancelled() => {}
                 }
-                self.as_of = Some(Staleness::now(&self.app));
+                self.as_of = Some(Staleness::now(&self.account));
                 self.queue.extend(self.subscription.take_changed());
             }
         }
@@ -184,7 +187,7 @@ impl Feed {
     async fn news_of(&mut self, name: &Arc<str>) -> Result<Option<Bytes>> {
         let mut news = FeedLine::default();
         let found = if self.token.sees(name) {
-            self.app.catalog.get(name)
+            self.account.catalog.get(name)
         } else {
             Err(catalog::Error::RingNotFound(String::new()))
         };
@@ -215,23 +218,23 @@ impl Feed {
     /// A store that has never had a follower's ring has most likely been lost, and awaits its restore.
     /// Calling the ring deleted would erase the last copies.
     async fn knows_it_is_gone(&self, name: &str) -> Result<bool> {
-        match self.app.registry() {
+        match self.account.registry() {
             _ if !self.token.sees(name) => Ok(true),
             Ok(registry) => Ok(!self.is_first_batch || registry.past.has_had(name).await?),
-            Err(_) => Ok(self.app.check_followed(name).is_ok()),
+            Err(_) => Ok(self.account.check_followed(name).is_ok()),
         }
     }
 
     async fn way_to(&self, snapshot: &Arc<Snapshot>, told: Option<Head>) -> Result<Bytes> {
         if let Some(edits) = told.and_then(|told| snapshot.edits_since(told)) {
             let change = RingChange { name: snapshot.name.to_string(), to: snapshot.head.into(), edits };
-            return self.app.charged(line(&FeedLine { change: Some(change), ..FeedLine::default() })?);
+            return self.account.charged(line(&FeedLine { change: Some(change), ..FeedLine::default() })?);
         }
         let render = |snapshot: &Snapshot| {
             let whole = WholeRing::of(snapshot).map_err(|error| Problem::new(Code::Internal, error.to_string()))?;
             line(&FeedLine { whole: Some(whole), ..FeedLine::default() })
         };
-        Memo::of(snapshot)?.whole.get(&self.app, snapshot, WhenBusy::Refuse, render).await
+        Memo::of(snapshot)?.whole.get(&self.account, snapshot, WhenBusy::Refuse, render).await
     }
 }
 

@@ -32,9 +32,9 @@ pub async fn list_followers(call: Call<Reader>) -> Result<Response> {
         version: holder.version,
         silent_seconds: holder.silence.as_secs(),
     });
-    call.app
-        .compute(Cost::writing(followers.len()), move |app| {
-            app.answer(&FollowerList { followers: followers.collect(), version })
+    call.account
+        .compute(Cost::writing(followers.len()), move |account| {
+            account.answer(&FollowerList { followers: followers.collect(), version })
         })
         .await
 }

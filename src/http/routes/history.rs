@@ -51,8 +51,10 @@ pub async fn get_history(call: Call<Reader, HistoryQuery>) -> Result<Response> {
         by: entry.author,
         summary: entry.summary,
     });
-    call.app
-        .compute(Cost::writing(versions.len()), |app| app.answer(&History { versions: versions.collect(), next }))
+    call.account
+        .compute(Cost::writing(versions.len()), |account| {
+            account.answer(&History { versions: versions.collect(), next })
+        })
         .await
 }
 
@@ -75,5 +77,5 @@ pub async fn rollback(call: Call<Writer, ForceQuery>) -> Result<Response> {
     let RollbackRequest { version } = call.parse(|_, text| wire::parse(text)).await?;
     let written =
         call.write(Operation::Rollback(version), etag::creating_condition(&call.headers)?, call.query.force).await?;
-    document::answer(&call.app, &written.snapshot, WhenBusy::Overdraw).await
+    document::answer(&call.account, &written.snapshot, WhenBusy::Overdraw).await
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::cursor::{Cursor, page_limit};
 use crate::catalog::Snapshot;
+use crate::http::account::Account;
 use crate::http::problem::{Problem, Result};
 use crate::http::{App, answer};
 use crate::ring::Ring;
@@ -52,16 +53,16 @@ impl Page {
     /// Offers the tracked keys from the cursor on to `fill`, a chunk at a time, until it has filled the page.
     pub async fn scan<const N: usize>(
         mut self,
-        app: &Arc<App>,
+        account: &Account,
         snapshots: [Arc<Snapshot>; N],
         cursor: Option<Cursor<N>>,
         fill: impl Fn([&Ring; N], &[Vec<u8>], &mut Page) -> Result<(), Stop> + Copy + Send + 'static,
     ) -> Result<Response> {
         let mut first = cursor.map(|cursor| cursor.place).unwrap_or_default();
-        let (mut charge, mut offered) = (app.budget.charge(0)?, 0);
+        let (mut charge, mut offered) = (account.charge(0)?, 0);
         let first_of_next_page = loop {
             let chunk_size = self.chunk_size(offered);
-            let keys = app.registry()?.keys.from(&snapshots[0], &first, chunk_size).await?;
+            let keys = account.registry()?.keys.from(&snapshots[0], &first, chunk_size).await?;
             charge.raise_to(self.out.capacity() + keys.iter().map(Vec::len).sum::<usize>())?;
             offered += keys.len();
             // The least key above the last, unless a short chunk shows that there is none.
@@ -69,11 +70,11 @@ impl Page {
 
             let (ring, snapshots) = (&snapshots[0].ring, snapshots.clone());
             let cost = Cost::lookups(ring, N * keys.len(), ring.holders().length()) + Cost::writing(keys.len());
-            let fill_page = move |_: &App| {
+            let fill_page = move |_: &Account| {
                 let filled = fill(snapshots.each_ref().map(|snapshot| &snapshot.ring), &keys, &mut self);
                 Ok((self, filled))
             };
-            let (page, filled) = app.compute(cost, fill_page).await?;
+            let (page, filled) = account.compute(cost, fill_page).await?;
             self = page;
             match (filled, after_chunk) {
                 (Err(Stop::Failed(problem)), _) => return Err(problem),
@@ -87,7 +88,7 @@ impl Page {
         let next = first_of_next_page.map(|place| Cursor { heads, place }.encode());
         let end = format!("],\"next\":{},\"version\":{}}}", serde_json::Value::from(next), heads[N - 1].version);
         self.out.extend(end.bytes());
-        app.answer_with(self.out)
+        account.answer_with(self.out)
     }
 
     /// How many keys should fill the page and start the next, going by how many of those offered

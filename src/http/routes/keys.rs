@@ -87,7 +87,7 @@ pub struct MovesQuery {
 )]
 pub async fn change_keys(call: Call<Writer>) -> Result<Json<KeysChanged>> {
     let [add, remove] = call.parse(|app, text| sorted_keys(wire::parse(text)?, app.limits.batch_keys)).await?;
-    call.account.charge(size_of_val(&*add) + size_of_val(&*remove))?;
+    call.account.keep(call.account.charge(size_of_val(&*add) + size_of_val(&*remove))?);
     let snapshot = call.app.fresh(&call.ring).await?;
     let condition = etag::condition(&call.headers)?;
     let (registry, author) = (call.app.registry()?.clone(), call.token.author());
@@ -129,7 +129,7 @@ pub async fn list_keys(call: Call<Reader, KeysQuery>) -> Result<Response> {
             _ => Ok(()),
         })
     };
-    page.scan(&call.app, [snapshot], cursor, fill).await
+    page.scan(&call.account, [snapshot], cursor, fill).await
 }
 
 /// List the keys that move
@@ -156,7 +156,7 @@ pub async fn list_moves(call: Call<Reader, MovesQuery>) -> Result<Response> {
     let fill = move |[before, after]: [&Ring; 2], keys: &[Vec<u8>], page: &mut Page| {
         for_each_move(before, after, keys, asked, |key, moved| page.push(key, &moved))
     };
-    page.scan(&call.app, [before, after], cursor, fill).await
+    page.scan(&call.account, [before, after], cursor, fill).await
 }
 
 pub fn for_each_move<E>(

@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 
 use super::{GONE, NO_NODES, NOT_FOUND};
 use crate::catalog::{JsonStrings, Snapshot};
+use crate::http::account::Account;
 use crate::http::auth::Reader;
 use crate::http::call::Call;
 use crate::http::problem::{Code, Problem, Result};
@@ -96,7 +97,7 @@ lookup_query!(ListQuery {
 )]
 pub async fn lookup(call: Call<Reader, LookupQuery>) -> Result<Response> {
     let snapshot = snapshot_for(&call, call.query.version, call.query.min_version).await?;
-    call.query.answer(&call.app, &snapshot)
+    counted(&call.account, &snapshot, call.query.answer(&call.app, &snapshot)?, 1)
 }
 
 /// List the nodes for a key
@@ -113,8 +114,12 @@ pub async fn lookup(call: Call<Reader, LookupQuery>) -> Result<Response> {
 )]
 pub async fn lookup_list(call: Call<Reader, ListQuery>) -> Result<Response> {
     let snapshot = snapshot_for(&call, call.query.version, call.query.min_version).await?;
-    let Call { app, query, .. } = call;
-    app.compute(query.cost(&snapshot), move |app| query.answer(app, &snapshot)).await
+    let Call { account, query, .. } = call;
+    account
+        .compute(query.cost(&snapshot), move |account| {
+            counted(account, &snapshot, query.answer(account, &snapshot)?, 1)
+        })
+        .await
 }
 
 /// Route a proxied request
@@ -152,29 +157,36 @@ pub fn answer_at_once<B>(app: &App, request: &Request<B>) -> Option<Response> {
         let is_ready = |version: Option<u64>, min_version: Option<u64>| {
             version.is_none_or(|version| version == snapshot.head.version) && min_version <= Some(snapshot.head.version)
         };
+        // A long answer needs an account to be charged to.
+        let if_short = |out: Result<Vec<u8>>| {
+            let out = out.ok().filter(|out| out.len() <= answer::UNCHARGED_BYTES)?;
+            snapshot.lookups.fetch_add(1, Relaxed);
+            Some(answer::json(out))
+        };
         match last {
             "/lookup" => {
                 let query: LookupQuery = query::parse(query).ok()?;
-                is_ready(query.version, query.min_version).then(|| query.answer(app, snapshot))
+                is_ready(query.version, query.min_version).then(|| query.answer(app, snapshot)).and_then(if_short)
             }
             "/lookup-list" => {
                 let query: ListQuery = query::parse(query).ok()?;
                 (is_ready(query.version, query.min_version) && !query.cost(snapshot).is_long())
                     .then(|| query.answer(app, snapshot))
+                    .and_then(if_short)
             }
-            _ => query.is_none().then(|| answer_in_headers(snapshot, request.headers())),
+            _ => query.is_none().then(|| answer_in_headers(snapshot, request.headers()))?.ok(),
         }
     };
     let finished = |snapshot: &Arc<Snapshot>| {
         let staleness = app.staleness(Some(snapshot), started);
-        Some(app.finish(answer(snapshot)?.ok()?, app.metrics.direct_route(route), started, staleness))
+        Some(app.finish(answer(snapshot)?, app.metrics.direct_route(route), started, staleness))
     };
     app.catalog.read(&name, finished).ok()?
 }
 
 impl LookupQuery {
     #[inline]
-    fn answer(&self, app: &App, snapshot: &Snapshot) -> Result<Response> {
+    fn answer(&self, app: &App, snapshot: &Snapshot) -> Result<Vec<u8>> {
         let key = key_in(&self.key)?;
         let owner = snapshot.ring.owner(key).ok_or_else(|| no_nodes(snapshot))?;
         let mut out = Vec::with_capacity(128);
@@ -191,7 +203,7 @@ impl ListQuery {
     }
 
     #[inline]
-    fn answer(&self, app: &App, snapshot: &Snapshot) -> Result<Response> {
+    fn answer(&self, app: &App, snapshot: &Snapshot) -> Result<Vec<u8>> {
         let key = key_in(&self.key)?;
         let mut lister = snapshot.ring.lister(list_length(snapshot, self.n)?);
         let nodes = lister.list(snapshot.ring.place(key));
@@ -208,7 +220,7 @@ fn finish(
     snapshot: &Snapshot,
     mut out: Vec<u8>,
     details_of: Option<(&[u8], &[NodeIndex])>,
-) -> Result<Response> {
+) -> Result<Vec<u8>> {
     if let Some((key, nodes)) = details_of {
         let details = LookupDetails {
             key: String::from_utf8_lossy(key).into_owned(),
@@ -220,16 +232,21 @@ fn finish(
         answer::append(&mut out, &details, app.limits.answer_bytes)?;
         out.push(b',');
     }
-    close(app, snapshot, out, 1)
+    Ok(close(snapshot, out))
 }
 
-/// Ends an answer for `keys` keys with the version it came from.
+/// Ends an answer with the version it came from.
 #[inline]
-pub(super) fn close(app: &App, snapshot: &Snapshot, mut out: Vec<u8>, keys: usize) -> Result<Response> {
+pub(super) fn close(snapshot: &Snapshot, mut out: Vec<u8>) -> Vec<u8> {
     out.extend_from_slice(b"\"version\":");
     out.extend_from_slice(itoa::Buffer::new().format(snapshot.head.version).as_bytes());
     out.push(b'}');
-    app.answer_with(out).inspect(|_| _ = snapshot.lookups.fetch_add(keys as u64, Relaxed))
+    out
+}
+
+/// The answer for `keys` keys, which count as looked up unless it is refused.
+pub(super) fn counted(account: &Account, snapshot: &Snapshot, out: Vec<u8>, keys: usize) -> Result<Response> {
+    account.answer_with(out).inspect(|_| _ = snapshot.lookups.fetch_add(keys as u64, Relaxed))
 }
 
 fn answer_in_headers(snapshot: &Snapshot, headers: &HeaderMap) -> Result<Response> {

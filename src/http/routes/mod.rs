@@ -20,11 +20,12 @@ mod watch;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use axum::handler::Handler;
 use axum::http::{Method, Uri};
+use axum::routing::{MethodFilter, MethodRouter, on};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
+use utoipa::openapi::HttpMethod;
 
 pub use browser::pages;
 
@@ -32,35 +33,65 @@ use super::App;
 use super::problem::{Code, Problem};
 use crate::ring::Quoted;
 
-/// Each route is registered together with its entry in the OpenAPI document.
-pub fn documented() -> OpenApiRouter<Arc<App>> {
-    OpenApiRouter::default()
-        .routes(routes!(lookups::lookup, batches::lookup_batch))
-        .routes(routes!(lookups::lookup_list, batches::lookup_list_batch))
-        .routes(routes!(batches::assign))
-        .routes(routes!(lookups::route))
-        .routes(routes!(points::get_points))
-        .routes(routes!(rings::list_rings))
-        .routes(routes!(rings::list_algorithms))
-        .routes(routes!(rings::get_ring, rings::put_ring, rings::delete_ring))
-        .routes(routes!(watch::watch_ring))
-        .routes(routes!(nodes::list_nodes, nodes::change_nodes))
-        .routes(routes!(nodes::get_node, nodes::put_node, nodes::patch_node, nodes::delete_node))
-        .routes(routes!(nodes::heartbeat))
-        .routes(routes!(changes::preview))
-        .routes(routes!(changes::get_balance))
-        .routes(routes!(changes::get_diff))
-        .routes(routes!(history::get_history))
-        .routes(routes!(history::rollback))
-        .routes(routes!(keys::list_keys, keys::change_keys))
-        .routes(routes!(keys::list_moves))
-        .routes(routes!(followers::list_followers))
-        .routes(routes!(followers::forget_follower))
-        .routes(routes!(feed::open_feed))
-        .routes(routes!(followers::report_follower, followers::remove_follower))
-        .routes(routes!(service::health))
-        .routes(routes!(service::readiness))
-        .routes(routes!(service::metrics))
+/// One method on one path.
+pub struct Operation {
+    pub method: Method,
+    pub path: String,
+    pub handler: MethodRouter<Arc<App>>,
+}
+
+/// Makes both the routes and their entries in the OpenAPI document from one list, so that they cannot
+/// differ. The document takes megabytes, and is built only when it is asked for.
+macro_rules! operations {
+    ($($module:ident::$handler:ident,)*) => {
+        #[derive(utoipa::OpenApi)]
+        #[openapi(paths($($module::$handler),*))]
+        pub struct Documented;
+
+        pub fn operations() -> Vec<Operation> {
+            pastey::paste! { vec![$(operation::<$module::[<__path_ $handler>], _>($module::$handler)),*] }
+        }
+    };
+}
+
+operations! {
+    lookups::lookup, batches::lookup_batch,
+    lookups::lookup_list, batches::lookup_list_batch,
+    batches::assign,
+    lookups::route,
+    points::get_points,
+    rings::list_rings,
+    rings::list_algorithms,
+    rings::get_ring, rings::put_ring, rings::delete_ring,
+    watch::watch_ring,
+    nodes::list_nodes, nodes::change_nodes,
+    nodes::get_node, nodes::put_node, nodes::patch_node, nodes::delete_node,
+    nodes::heartbeat,
+    changes::preview,
+    changes::get_balance,
+    changes::get_diff,
+    history::get_history,
+    history::rollback,
+    keys::list_keys, keys::change_keys,
+    keys::list_moves,
+    followers::list_followers,
+    followers::forget_follower,
+    feed::open_feed,
+    followers::report_follower, followers::remove_follower,
+    service::health,
+    service::readiness,
+    service::metrics,
+}
+
+fn operation<Entry: utoipa::Path, T: 'static>(handler: impl Handler<T, Arc<App>>) -> Operation {
+    let (method, filter) = match Entry::methods().first() {
+        Some(HttpMethod::Put) => (Method::PUT, MethodFilter::PUT),
+        Some(HttpMethod::Post) => (Method::POST, MethodFilter::POST),
+        Some(HttpMethod::Patch) => (Method::PATCH, MethodFilter::PATCH),
+        Some(HttpMethod::Delete) => (Method::DELETE, MethodFilter::DELETE),
+        _ => (Method::GET, MethodFilter::GET),
+    };
+    Operation { method, path: Entry::path(), handler: on(filter, handler) }
 }
 
 /// The name of the ring that a path is under, and the rest of the path.

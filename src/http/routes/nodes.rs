@@ -26,10 +26,10 @@ use crate::workers::Cost;
 )]
 pub async fn list_nodes(call: Call<Reader>) -> Result<Response> {
     let snapshot = call.snapshot(None).await?;
-    call.app
-        .compute(Cost::writing(snapshot.definition().nodes.len()), move |app| {
+    call.account
+        .compute(Cost::writing(snapshot.definition().nodes.len()), move |account| {
             let list = NodeList { nodes: Node::all(snapshot.definition()), version: snapshot.head.version };
-            Ok(etag::with_etag(app.answer(&list)?, snapshot.head))
+            Ok(etag::with_etag(account.answer(&list)?, snapshot.head))
         })
         .await
 }
@@ -56,7 +56,7 @@ pub async fn change_nodes(call: Call<Member, ForceQuery>) -> Result<Response> {
         call.write(Operation::Change(change), etag::condition(&call.headers)?, call.query.force).await?;
     let (added, removed) = (ids(&outcome.added), ids(&outcome.removed));
     let changed = NodesChanged { added, removed, missing: outcome.missing, version: snapshot.head.version };
-    Ok(etag::with_etag(call.app.answer_write(&changed)?, snapshot.head))
+    Ok(etag::with_etag(call.account.answer_write(&changed)?, snapshot.head))
 }
 
 /// Read a node

@@ -7,10 +7,10 @@ use super::{GONE, IfNoneMatch, NOT_FOUND, VersionQuery};
 use crate::catalog::Snapshot;
 use crate::http::auth::Reader;
 use crate::http::call::Call;
+use crate::http::memo::Memo;
 use crate::http::problem::{Problem, Result};
 use crate::http::{answer, etag};
 use crate::ring::KeyHash;
-use crate::workers::Cost;
 
 /// A ring's circle, with all that a client needs to answer lookups by itself.
 #[derive(Serialize, ToSchema)]
@@ -69,11 +69,8 @@ pub async fn get_points(call: Call<Reader, VersionQuery>) -> Result<Response> {
     if let Some(response) = etag::not_modified(&call.headers, snapshot.head) {
         return Ok(response);
     }
-    call.app
-        .compute(Cost::surveying(&snapshot.ring), move |app| {
-            Ok(etag::with_etag(app.answer_with(export(&snapshot)?)?, snapshot.head))
-        })
-        .await
+    let text = Memo::of(&snapshot)?.points.get(&call.account, &snapshot, export).await?;
+    Ok(etag::with_etag(answer::json(text), snapshot.head))
 }
 
 fn export(snapshot: &Snapshot) -> Result<Vec<u8>> {

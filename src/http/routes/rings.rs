@@ -42,24 +42,25 @@ pub struct RingsQuery {
     params(RingsQuery),
     responses((status = 200, description = "The rings.", body = RingList)),
 )]
-pub async fn list_rings(Call { app, token, query, .. }: Call<Reader, RingsQuery>) -> Result<Response> {
+pub async fn list_rings(Call { app, account, token, query, .. }: Call<Reader, RingsQuery>) -> Result<Response> {
     let deleted = match query.deleted {
         Some(true) => Some(app.registry()?.past.deleted().await?),
         _ => None,
     };
     let cost = Cost::writing(app.catalog.totals().rings + deleted.as_ref().map_or(0, Vec::len));
-    app.compute(cost, move |app| {
-        let rings = app.catalog.list()?.into_iter().filter(|ring| token.sees(&ring.name));
-        let rings = rings.map(|ring| RingSummary::new(&ring.name, ring.head.version, ring.definition())).collect();
-        let deleted = deleted.map(|deleted| {
-            let visible = deleted.into_iter().filter(|ring| token.sees(&ring.name));
-            visible
-                .map(|ring| DeletedRing { name: ring.name, version: ring.version, at: timestamp(ring.unix_millis) })
-                .collect()
-        });
-        app.answer(&RingList { rings, deleted })
-    })
-    .await
+    account
+        .compute(cost, move |account| {
+            let rings = account.catalog.list()?.into_iter().filter(|ring| token.sees(&ring.name));
+            let rings = rings.map(|ring| RingSummary::new(&ring.name, ring.head.version, ring.definition())).collect();
+            let deleted = deleted.map(|deleted| {
+                let visible = deleted.into_iter().filter(|ring| token.sees(&ring.name));
+                visible
+                    .map(|ring| DeletedRing { name: ring.name, version: ring.version, at: timestamp(ring.unix_millis) })
+                    .collect()
+            });
+            account.answer(&RingList { rings, deleted })
+        })
+        .await
 }
 
 /// List algorithms
@@ -70,7 +71,8 @@ pub async fn list_rings(Call { app, token, query, .. }: Call<Reader, RingsQuery>
     responses((status = 200, description = "The algorithms.", body = AlgorithmList)),
 )]
 pub async fn list_algorithms(call: Call<Reader>) -> Result<Response> {
-    call.app.answer(&AlgorithmList { algorithms: Algorithm::ALL.iter().map(|&algorithm| algorithm.into()).collect() })
+    call.account
+        .answer(&AlgorithmList { algorithms: Algorithm::ALL.iter().map(|&algorithm| algorithm.into()).collect() })
 }
 
 /// Read a ring
@@ -90,7 +92,7 @@ pub async fn get_ring(call: Call<Reader, VersionQuery>) -> Result<Response> {
     let snapshot = call.snapshot(call.query.version).await?;
     match etag::not_modified(&call.headers, snapshot.head) {
         Some(response) => Ok(response),
-        None => document::answer(&call.app, &snapshot, WhenBusy::Refuse).await,
+        None => document::answer(&call.account, &snapshot, WhenBusy::Refuse).await,
     }
 }
 
@@ -117,7 +119,7 @@ pub async fn put_ring(call: Call<Writer, RemapQuery>) -> Result<Response> {
     let change = Change::Define { spec, remap: call.query.remap == Some(true) };
     let written = call.write(Operation::Change(change), condition, call.query.force).await?;
     let status = if written.created { StatusCode::CREATED } else { StatusCode::OK };
-    Ok((status, document::answer(&call.app, &written.snapshot, WhenBusy::Overdraw).await?).into_response())
+    Ok((status, document::answer(&call.account, &written.snapshot, WhenBusy::Overdraw).await?).into_response())
 }
 
 /// Delete a ring

@@ -56,21 +56,23 @@ pub async fn readiness(State(app): State<Arc<App>>) -> Result<&'static str> {
     get, path = "/metrics", tag = "service", operation_id = "metrics", security(("token" = ["read"])),
     responses((status = 200, description = "The text format.", body = String, example = "ringway_watchers 0.0\n")),
 )]
-pub async fn metrics(Call { app, token, .. }: Call<Reader>) -> Result<Response> {
+pub async fn metrics(Call { app, account, token, .. }: Call<Reader>) -> Result<Response> {
     let followers = match app.registry() {
         Ok(registry) => registry.followers.counts().await,
         Err(_) => Arc::default(),
     };
     let scraped = app.clone();
-    app.compute(Cost::writing(SERIES_PER_RING * app.catalog.totals().rings), move |app| {
-        let rings = app.catalog.list().into_iter().flatten().filter(|ring| token.sees(&ring.name)).collect();
-        let text = metrics::render(scraped, rings, followers)
-            .map_err(|error| Problem::new(Code::Internal, error.to_string()))?;
-        let mut response = app.answer_with(text.into())?;
-        response
-            .headers_mut()
-            .insert(header::CONTENT_TYPE, HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"));
-        Ok(response)
-    })
-    .await
+    account
+        .urgent()
+        .compute(Cost::writing(SERIES_PER_RING * app.catalog.totals().rings), move |account| {
+            let rings = account.catalog.list().into_iter().flatten().filter(|ring| token.sees(&ring.name)).collect();
+            let text = metrics::render(scraped, rings, followers)
+                .map_err(|error| Problem::new(Code::Internal, error.to_string()))?;
+            let mut response = account.answer_with(text.into())?;
+            response
+                .headers_mut()
+                .insert(header::CONTENT_TYPE, HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"));
+            Ok(response)
+        })
+        .await
 }

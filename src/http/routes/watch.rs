@@ -10,12 +10,13 @@ use tokio::time::{Instant, sleep_until};
 
 use super::document;
 use crate::catalog::{self, FRESH_FOR, Selection, Subscription};
+use crate::http::account::Account;
 use crate::http::auth::Reader;
 use crate::http::auth::Token;
 use crate::http::call::Call;
 use crate::http::memo::WhenBusy;
 use crate::http::problem::Result;
-use crate::http::{App, answer, etag};
+use crate::http::{answer, etag};
 use crate::ring::Head;
 
 /// Well inside the minute after which proxies close a silent stream.
@@ -40,7 +41,7 @@ const RETRY_WHEN_BUSY: Duration = Duration::from_millis(250);
         (status = 429, description = "`too_many_watchers`: the server is at its limit. Retry after `Retry-After` seconds."),
     ),
 )]
-pub async fn watch_ring(Call { app, token, ring: name, headers, .. }: Call<Reader>) -> Result<Response> {
+pub async fn watch_ring(Call { app, account, token, ring: name, headers, .. }: Call<Reader>) -> Result<Response> {
     let place = app.watcher_place()?;
     // A browser never reconnects after a 404, so it must not come from a replica that lags.
     let snapshot = match app.catalog.get(&name) {
@@ -57,7 +58,7 @@ pub async fn watch_ring(Call { app, token, ring: name, headers, .. }: Call<Reade
         exists: true,
         knows_of_staleness: false,
         _place: place,
-        app,
+        account: account.urgent(),
         token,
         name,
     };
@@ -66,7 +67,7 @@ pub async fn watch_ring(Call { app, token, ring: name, headers, .. }: Call<Reade
 }
 
 struct Watcher {
-    app: Arc<App>,
+    account: Account,
     token: Arc<Token>,
     name: String,
     subscription: Subscription,
@@ -84,15 +85,16 @@ impl Watcher {
     async fn next(&mut self) -> Option<Bytes> {
         let mut comment_due = Instant::now() + KEEP_ALIVE;
         loop {
-            if self.app.stopping.is_cancelled() || !self.app.tokens.load().still_allows(&self.token, &self.name) {
+            if self.account.stopping.is_cancelled() || !self.account.tokens.load().still_allows(&self.token, &self.name)
+            {
                 return None;
             }
-            match self.app.catalog.get(&self.name) {
+            match self.account.catalog.get(&self.name) {
                 Ok(snapshot) if self.told == Some(snapshot.head) => {}
                 Ok(snapshot) if self.told.is_some_and(|told| told.ring_id != snapshot.head.ring_id) => {
                     return Some(self.deleted());
                 }
-                Ok(snapshot) => match document::event(&self.app, &snapshot, WhenBusy::Refuse).await {
+                Ok(snapshot) => match document::event(&self.account, &snapshot, WhenBusy::Refuse).await {
                     Ok(event) => {
                         (self.told, self.exists) = (Some(snapshot.head), true);
                         return Some(event);
@@ -104,7 +106,7 @@ impl Watcher {
                 Err(_) => return None,
             }
             let now = Instant::now();
-            let staleness = self.app.staleness(self.app.catalog.get(&self.name).ok().as_deref(), now);
+            let staleness = self.account.staleness(self.account.catalog.get(&self.name).ok().as_deref(), now);
             let has_turned_stale = staleness.is_some() && !self.knows_of_staleness;
             self.knows_of_staleness = staleness.is_some();
             if has_turned_stale || now >= comment_due {
@@ -112,11 +114,11 @@ impl Watcher {
                 return Some(format!(":{stale}\n\n").into());
             }
             let may_turn_stale =
-                now + FRESH_FOR.saturating_sub(self.app.catalog.staleness(now)) + Duration::from_secs(1);
+                now + FRESH_FOR.saturating_sub(self.account.catalog.staleness(now)) + Duration::from_secs(1);
             tokio::select! {
                 () = self.subscription.changed() => {}
                 _ = self.tokens_changed.changed() => {}
-                () = self.app.stopping.cancelled() => {}
+                () = self.account.stopping.cancelled() => {}
                 () = sleep_until(comment_due.min(may_turn_stale)) => {}
             }
         }

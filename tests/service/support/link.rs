@@ -18,6 +18,8 @@ struct State {
     is_cut: AtomicBool,
     /// A connection that has lived through a cut stays silent, as when a NAT has forgotten it.
     cuts: AtomicUsize,
+    /// In bytes a second; 0 for no limit.
+    rate: AtomicUsize,
     /// In each direction.
     delay: Duration,
 }
@@ -45,6 +47,10 @@ impl Link {
         self.state.cuts.fetch_add(1, SeqCst);
     }
 
+    pub fn narrow_to(&self, bytes_per_second: usize) {
+        self.state.rate.store(bytes_per_second, SeqCst);
+    }
+
     pub fn mend(&self) {
         self.state.is_cut.store(false, SeqCst);
     }
@@ -64,6 +70,9 @@ impl State {
         _ = to.set_nodelay(true);
         for (at, bytes) in arriving {
             sleep(self.delay.saturating_sub(at.elapsed()));
+            sleep(
+                Duration::from_secs(bytes.len() as u64).checked_div(self.rate.load(SeqCst) as u32).unwrap_or_default(),
+            );
             if is_open() && to.write_all(&bytes).is_err() {
                 break;
             }
