@@ -148,7 +148,8 @@ def multiplexed_ns(server: Server, owners: list[str], url_file: Path) -> float:
     headers = [f"-H{name}: {value}" for name, value in HEADERS.items()]
     urls, count = [server.url + path for path in PATHS], CONNECTIONS * len(PATHS)
     # Streams may be answered in any order, but their ids follow the order of the requests.
-    frames = run("nghttp", "--verbose", "--no-dep", "--timeout=10", *headers, *urls)
+    # With the usual window, an answer would be split over two frames.
+    frames = run("nghttp", "--verbose", "--no-dep", "--timeout=10", "--connection-window-bits=24", *headers, *urls)
     bodies = re.findall(r"({.*})\[[ \d.]+\] recv DATA frame <.*stream_id=(\d+)>", frames)
     answers = "".join(body for body, _ in sorted(bodies, key=lambda found: int(found[1])))
     check_owners(answers, owners)

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::future::{Ready, poll_fn, ready};
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::Poll;
 use std::time::Duration;
 
 use axum::http::{HeaderValue, Request, Version, header};
@@ -21,6 +21,7 @@ use super::activity::Activity;
 use super::backlog::{Backlog, Backlogs};
 use super::listener::Stream;
 use super::socket::Socket;
+use super::streams::Streams;
 use super::{Server, Tls};
 use crate::http::Api;
 
@@ -75,7 +76,8 @@ async fn converse(
     service: Service,
     closing: CancellationToken,
 ) -> Result<(), Error> {
-    let mut builder = auto::Builder::new(StreamExecutor(service.activity.clone()));
+    let streams = Streams::new(service.activity.clone());
+    let mut builder = auto::Builder::new(streams.clone());
     builder.http1().max_buf_size(BUFFER_BYTES);
     // However many watches share the connection, they leave streams for its lookups.
     builder
@@ -83,30 +85,15 @@ async fn converse(
         .max_concurrent_streams(service.server.api.max_watchers().saturating_add(REQUEST_STREAMS).try_into().ok());
     builder.http2().max_send_buf_size(BUFFER_BYTES).max_header_list_size(BUFFER_BYTES as u32);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
-    tokio::select! {
-        biased;
-        ended = &mut connection => return ended,
-        () = closing.cancelled() => connection.as_mut().graceful_shutdown(),
-    }
-    connection.await
-}
-
-/// Runs HTTP/2 streams. A lookup is answered at its first poll, so only a stream that waits is given a task.
-#[derive(Clone)]
-struct StreamExecutor(Arc<Activity>);
-
-impl<F: Future<Output: Send> + Send + 'static> hyper::rt::Executor<F> for StreamExecutor {
-    fn execute(&self, stream: F) {
-        let mut stream = Box::pin(stream);
-        // A new task is polled at once, which gives the stream a real waker.
-        if stream.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
-            let activity = self.0.clone();
-            tokio::spawn(poll_fn(move |cx| {
-                activity.note_stream_woke();
-                stream.as_mut().poll(cx)
-            }));
+    let to_the_end = async {
+        tokio::select! {
+            biased;
+            ended = &mut connection => return ended,
+            () = closing.cancelled() => connection.as_mut().graceful_shutdown(),
         }
-    }
+        connection.await
+    };
+    streams.run_beside(to_the_end).await
 }
 
 struct Service {

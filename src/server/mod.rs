@@ -7,6 +7,7 @@ mod backlog;
 mod connection;
 mod listener;
 mod socket;
+mod streams;
 mod tls;
 #[cfg(unix)]
 mod unix;
