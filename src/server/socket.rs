@@ -15,6 +15,8 @@ use super::listener::Stream;
 
 /// Room for the answers to a few dozen lookups. A larger write is not worth copying.
 const GATHERED_BYTES: usize = 8 << 10;
+/// A long answer lets the other connections on its thread go first after each this much.
+const TURN_BYTES: usize = 256 << 10;
 const LINGER_QUIET: Duration = Duration::from_millis(500);
 const LINGER_AT_MOST: Duration = Duration::from_secs(10);
 
@@ -28,13 +30,20 @@ struct Inner {
     stream: Box<dyn Stream>,
     activity: Arc<Activity>,
     gathered: Vec<u8>,
+    has_had_its_turn: bool,
     /// Once closing: the wait for more input, and when to stop waiting for good.
     linger: Option<(Pin<Box<Sleep>>, Instant)>,
 }
 
 impl Socket {
     pub fn new(stream: Box<dyn Stream>, activity: Arc<Activity>) -> Socket {
-        Socket(Arc::new(Mutex::new(Inner { stream, activity, gathered: Vec::new(), linger: None })))
+        Socket(Arc::new(Mutex::new(Inner {
+            stream,
+            activity,
+            gathered: Vec::new(),
+            has_had_its_turn: false,
+            linger: None,
+        })))
     }
 
     /// Runs a conversation over a clone of this socket, and sends what it has written whenever it pauses or ends.
@@ -98,7 +107,18 @@ impl AsyncWrite for Socket {
             slices.iter().for_each(|slice| inner.gathered.extend_from_slice(slice));
             return Poll::Ready(Ok(length));
         }
-        let written = Pin::new(&mut inner.stream).poll_write_vectored(cx, slices);
+        if std::mem::take(&mut inner.has_had_its_turn) {
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        let (mut turn, mut room) = (Vec::with_capacity(slices.len()), TURN_BYTES);
+        for slice in slices {
+            let part = &slice[..slice.len().min(room)];
+            room -= part.len();
+            turn.push(IoSlice::new(part));
+        }
+        let written = Pin::new(&mut inner.stream).poll_write_vectored(cx, &turn);
+        inner.has_had_its_turn = length > TURN_BYTES && written.is_ready();
         inner.activity.note_write(&written);
         written
     }
