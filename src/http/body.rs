@@ -79,7 +79,7 @@ impl Body {
             )),
         };
         let declared = within_limit(usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX))?;
-        // One that cannot fit is refused unread, but only bytes that have arrived hold any room.
+        // One that cannot fit is refused unread, but room is held only as bytes arrive.
         drop(account.charge(declared)?);
         let mut charge = account.charge(0)?;
 
@@ -95,9 +95,10 @@ impl Body {
             if gathered.is_empty() && body.is_end_stream() {
                 return Ok(Body { bytes, charge });
             }
-            // A head alone must not make us set aside much.
             if length > gathered.capacity() {
-                gathered.reserve(declared.min(16 * length).max(length) - gathered.len());
+                let capacity = (2 * length).min(if length <= declared { declared } else { limit });
+                charge.raise_to(capacity)?;
+                gathered.reserve_exact(capacity - gathered.len());
             }
             gathered.extend_from_slice(&bytes);
         }

@@ -188,7 +188,7 @@ fn circles_built_for_previews_and_past_versions_count_as_in_flight() {
     server.post("new/preview", smaller.clone()).ok();
 
     let _stalled = stall(&server, "", 600_001, 600_000);
-    eventually("its body is counted", || server.metric("ringway_in_flight_bytes") == Some(6e5));
+    eventually("its body is counted", || server.metric("ringway_in_flight_bytes") >= Some(6e5));
     for reply in [server.get("r/diff?from=1"), server.post("new/preview", smaller)] {
         reply.problem(503, "overloaded", "in flight");
     }
