@@ -37,6 +37,8 @@ use serde::de::DeserializeOwned;
 
 pub use error::Error;
 pub use follower::{Answer, Follower, FollowerBuilder, LiveRing, LookupError};
+#[cfg(feature = "server")]
+pub(crate) use ring::Batch;
 pub use ring::{BatchOptions, Change, Condition, Etag, RingClient, Tagged, WriteOptions};
 
 use crate::wire::{AlgorithmList, Code, RingList, STALENESS};
@@ -138,7 +140,7 @@ impl Client {
         complete: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<Tagged<T>> {
         let (server, response) = self.send(method, path, complete).await?;
-        Ok(Tagged { etag: etag_of(&response), value: server.read(response).await? })
+        Ok(Tagged { etag: etag_of(&response), value: server.receive(response).await?.parse()? })
     }
 
     /// Tries each server in turn, for as long as the request is known to have changed nothing.

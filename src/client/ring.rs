@@ -1,10 +1,13 @@
 //! The calls about one ring.
 
+use std::borrow::Cow;
+
 use reqwest::header::{IF_MATCH, IF_NONE_MATCH};
 use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::server::Unparsed;
 use super::{Client, Result, etag_of};
 use crate::wire::{
     Balance, Diff, Encoding, FollowerList, History, KeyPage, KeysChanged, Lookup, LookupBatch, LookupList,
@@ -250,8 +253,20 @@ impl RingClient {
     }
 
     async fn batch<T: DeserializeOwned>(&self, route: &str, batch: Batch<'_>, options: BatchOptions) -> Result<T> {
+        self.unparsed_batch(route, batch, options).await?.parse()
+    }
+
+    /// For a caller that borrows the ids from the answer, which for millions of keys is much quicker.
+    pub(crate) async fn unparsed_batch(
+        &self,
+        route: &str,
+        batch: Batch<'_>,
+        options: BatchOptions,
+    ) -> Result<Unparsed<'_>> {
         let query = (("as", options.addresses.then_some("address")), ("version", options.version));
-        Ok(self.call(Method::POST, &[route], |request| request.query(&query).json(&batch)).await?.value)
+        let (server, response) =
+            self.client.send(Method::POST, &self.path(&[route]), |request| request.query(&query).json(&batch)).await?;
+        server.receive(response).await
     }
 
     async fn get<T: DeserializeOwned>(&self, route: &str, query: &impl Serialize) -> Result<T> {
@@ -274,24 +289,28 @@ impl RingClient {
 
 /// The body of any batch. Its keys are borrowed if all of them are text.
 #[derive(Serialize)]
-struct Batch<'a> {
-    keys: Vec<std::borrow::Cow<'a, str>>,
+pub(crate) struct Batch<'a> {
+    keys: Vec<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     encoding: Option<Encoding>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    n: Option<u32>,
+    pub n: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     max_load: Option<f64>,
 }
 
 impl<'a> Batch<'a> {
-    fn of(keys: &'a [impl AsRef<[u8]>]) -> Batch<'a> {
+    pub fn of(keys: &'a [impl AsRef<[u8]>]) -> Batch<'a> {
         let (keys, encoding) = match keys.iter().map(|key| str::from_utf8(key.as_ref()).map(Into::into)).collect() {
             Ok(texts) => (texts, None),
             Err(_) => {
                 (keys.iter().map(|key| Encoding::Base64.encode(key.as_ref()).into()).collect(), Some(Encoding::Base64))
             }
         };
-        Batch { keys, encoding, n: None, max_load: None }
+        Batch { encoding, ..Batch::of_text(keys) }
+    }
+
+    pub fn of_text(keys: Vec<Cow<'a, str>>) -> Batch<'a> {
+        Batch { keys, encoding: None, n: None, max_load: None }
     }
 }

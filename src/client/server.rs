@@ -6,7 +6,7 @@ use std::time::Duration;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Certificate, Method, RequestBuilder, Response, Url};
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
 
 use super::{Builder, Error, Result};
 use crate::certificate;
@@ -22,6 +22,22 @@ pub struct Server {
     /// Has no trailing slash.
     base: String,
     http: reqwest::Client,
+}
+
+/// The body of an answer.
+pub struct Unparsed<'a> {
+    server: &'a Server,
+    body: bytes::Bytes,
+}
+
+impl Unparsed<'_> {
+    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
+        let strange =
+            |error: &dyn std::fmt::Display| self.server.not_ringway(format_args!("gave a strange answer ({error})"));
+        // Checking the whole text at once is quicker than checking each string.
+        let text = str::from_utf8(&self.body).map_err(|error| strange(&error))?;
+        Ok(serde_json::from_str(text).map_err(|error| strange(&error))?)
+    }
 }
 
 impl Server {
@@ -82,10 +98,8 @@ impl Server {
         Err(response.json().await.unwrap_or_else(|_| foreign()).into())
     }
 
-    pub async fn read<T: DeserializeOwned>(&self, response: Response) -> Result<T> {
-        let body = response.bytes().await.map_err(|error| self.unreachable(&error, true))?;
-        serde_json::from_slice(&body)
-            .map_err(|error| self.not_ringway(format_args!("gave a strange answer ({error})")).into())
+    pub async fn receive(&self, response: Response) -> Result<Unparsed<'_>> {
+        Ok(Unparsed { server: self, body: response.bytes().await.map_err(|error| self.unreachable(&error, true))? })
     }
 
     pub fn unreachable(&self, error: &dyn std::error::Error, was_sent: bool) -> Error {

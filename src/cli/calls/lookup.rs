@@ -1,16 +1,17 @@
+use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use anyhow::{anyhow, bail, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::key_format::{Decode, mistaken_format};
 use super::keys::{KeyReader, too_long};
 use super::{Session, printable};
 use crate::cli::text;
-use crate::client::{BatchOptions, RingClient};
+use crate::client::{Batch, BatchOptions, RingClient};
 use crate::ring::Quoted;
 use crate::wire::MAX_KEY_BYTES;
 
@@ -38,13 +39,27 @@ pub struct LookupOptions {
     batch_size: u32,
 }
 
+/// The answer to a batch of either kind.
+#[derive(Deserialize)]
+struct Answers<'a> {
+    #[serde(default, borrow)]
+    nodes: Vec<Id<'a>>,
+    #[serde(default, borrow)]
+    lists: Vec<Vec<Id<'a>>>,
+    version: u64,
+}
+
+/// serde borrows text only for a field of its own.
+#[derive(Serialize, Deserialize)]
+struct Id<'a>(#[serde(borrow)] Cow<'a, str>);
+
 #[derive(Serialize)]
 struct JsonLine<'a> {
     key: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
-    node: Option<&'a String>,
+    node: Option<&'a Id<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    nodes: Option<&'a [String]>,
+    nodes: Option<&'a [Id<'a>]>,
     version: u64,
 }
 
@@ -150,17 +165,19 @@ impl Lookups<'_> {
             Ok(key) if key.len() > MAX_KEY_BYTES => Err(anyhow!(too_long(number))),
             key => key.map_err(|expected| anyhow!("{unit} {number} is not {expected}: {}", Quoted(line))),
         });
-        let keys = keys.collect::<anyhow::Result<Vec<_>>>()?;
-        let options = BatchOptions { addresses: self.options.address, version: self.version };
-        let (owners, lists, version) = match self.options.n {
-            None => {
-                self.ring.lookup_many(&keys, options).await.map(|batch| (batch.nodes, Vec::new(), batch.version))?
-            }
-            Some(n) => {
-                self.ring.lookup_lists(&keys, n, options).await.map(|batch| (Vec::new(), batch.lists, batch.version))?
-            }
+        let decoded;
+        let mut batch = if decode == Decode::None && lines.iter().all(|line| line.len() <= MAX_KEY_BYTES) {
+            Batch::of_text(lines.iter().map(|&line| line.into()).collect())
+        } else {
+            decoded = keys.collect::<anyhow::Result<Vec<_>>>()?;
+            Batch::of(&decoded)
         };
-        ensure!(owners.len() + lists.len() == keys.len(), "the answer does not match the request");
+        batch.n = self.options.n;
+        let route = if batch.n.is_some() { "lookup-list" } else { "lookup" };
+        let options = BatchOptions { addresses: self.options.address, version: self.version };
+        let answer = self.ring.unparsed_batch(route, batch, options).await?;
+        let Answers { nodes: owners, lists, version } = answer.parse()?;
+        ensure!(owners.len() + lists.len() == numbered.clone().count(), "the answer does not match the request");
         (self.version, self.done) = (Some(version), self.done + lines.len());
 
         let mut out = Vec::with_capacity(64 * lines.len());
@@ -170,14 +187,14 @@ impl Lookups<'_> {
         Ok(if self.to_terminal { self.progress.suspend(write) } else { write() }?)
     }
 
-    fn format(&self, key: &str, nodes: &[String], version: u64, out: &mut Vec<u8>) -> serde_json::Result<()> {
+    fn format(&self, key: &str, nodes: &[Id], version: u64, out: &mut Vec<u8>) -> serde_json::Result<()> {
         if self.json {
             let (node, nodes) = if self.options.n.is_some() { (None, Some(nodes)) } else { (nodes.first(), None) };
             serde_json::to_writer(&mut *out, &JsonLine { key, node, nodes, version })?;
         } else {
             // For one key on the command line, the nodes alone, one to a line.
             let is_alone = self.options.keys.len() == 1;
-            let fields = (!is_alone).then_some(key).into_iter().chain(nodes.iter().map(String::as_str));
+            let fields = (!is_alone).then_some(key).into_iter().chain(nodes.iter().map(|Id(id)| &**id));
             for field in fields {
                 out.extend_from_slice(if self.to_terminal { printable(field) } else { field.into() }.as_bytes());
                 out.push(if is_alone { b'\n' } else { b'\t' });
