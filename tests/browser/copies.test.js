@@ -47,7 +47,7 @@ browserTest("shows copies that move while no owner does", { rings: { cache: zone
   const entry = historyEntries(page).first();
   await expectText(entry.locator(".moved"), `${percent(holders_moved)} of the keys changed holders`);
   await expectText(entry.locator(".owners"), "0.0% of the keys changed owner");
-  assert.equal(await page.getByText(SKEW).count(), 0);
+  await page.getByText(SKEW).waitFor({ state: "hidden" });
 
   await button(page, "Roll back to version 1").click();
   await expectText(dialog(page).locator(".moved"), `${percent(holders_moved)} of the keys would change holders`);
