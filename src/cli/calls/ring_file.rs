@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
@@ -30,7 +30,16 @@ pub fn parse(text: &str) -> anyhow::Result<Vec<(String, Value)>> {
     };
     let options = serde_saphyr::options! { budget: budget, with_snippet: false };
     let mut entries = Vec::new();
-    for document in serde_saphyr::from_multiple_with_options::<Spanned<Yaml>>(text, options)? {
+    let documents =
+        serde_saphyr::from_multiple_with_options::<Spanned<Yaml>>(text, options).map_err(|error| {
+            match error.budget_breach().is_some() {
+                true => {
+                    anyhow!("it is nested too deeply, or its anchors and aliases add over 64 MiB or a million values")
+                }
+                false => error.into(),
+            }
+        });
+    for document in documents? {
         let mut document = to_json(without_extensions(document), text, Place::Text)?;
         if let Some(fields) = document.as_object().filter(|fields| fields.contains_key("rings")) {
             if let Some(stray) = fields.keys().find(|&name| name != "rings") {
@@ -225,7 +234,7 @@ mod tests {
         let nested = format!("name: r\nnodes: {anchors}{}{}", "a,".repeat(90_000), "]".repeat(60));
         for text in [aliased, nested] {
             let error = parse(&text).unwrap_err().to_string();
-            assert!(error.contains("budget"), "{error}");
+            assert!(error.contains("anchors and aliases"), "{error}");
         }
     }
 
