@@ -94,7 +94,7 @@ pub struct FollowOptions {
 
 #[derive(Args)]
 pub struct AccessOptions {
-    /// Named tokens with roles and ring patterns, in YAML or JSON. SIGHUP reads it again
+    /// Named tokens with roles and ring patterns, in YAML or JSON. It is read again when it changes
     #[arg(long, env = "RINGWAY_TOKENS_FILE", value_name = "FILE")]
     pub tokens_file: Option<PathBuf>,
     /// Start off loopback without an admin token. With no token set, anyone who can connect can change every ring
@@ -103,7 +103,7 @@ pub struct AccessOptions {
     /// Dotted names to accept as the Host on loopback while no token is set
     #[arg(long, env = "RINGWAY_ALLOW_HOST", value_name = "NAME", value_delimiter = ',')]
     pub allow_host: Vec<String>,
-    /// Serve HTTPS with this PEM certificate chain. SIGHUP reads it again
+    /// Serve HTTPS with this PEM certificate chain. It is read again when it changes
     #[arg(long, env = "RINGWAY_TLS_CERT", value_name = "FILE", requires = "tls_key")]
     pub tls_cert: Option<PathBuf>,
     /// The certificate's PEM private key

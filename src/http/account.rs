@@ -34,10 +34,7 @@ impl Deref for Account {
 
 impl Account {
     pub fn new(app: Arc<App>, token: &Token, urgency: Urgency) -> Account {
-        let share = match app.tokens.load().are_several() {
-            true => app.shares.lock().entry(token.author().name).or_insert_with(|| app.budget.share()).clone(),
-            false => app.budget.clone(),
-        };
+        let share = if app.tokens.load().are_several() { token.share_of(&app.budget) } else { &app.budget }.clone();
         Account { app, share, urgency, kept: Arc::default() }
     }
 

@@ -73,8 +73,6 @@ pub struct App {
     tokens_changed: watch::Sender<()>,
     web_guard: WebGuard,
     budget: Arc<budget::Budget>,
-    /// Each token's share of the budget, by name.
-    shares: parking_lot::Mutex<foldhash::HashMap<Arc<str>, Arc<budget::Budget>>>,
     /// What feeds keep for as long as they last. It is apart, so that idle followers cannot crowd out requests.
     feed_budget: Arc<budget::Budget>,
     watcher_places: Arc<Semaphore>,
@@ -101,7 +99,6 @@ impl Api {
             source,
             workers,
             urgent_workers: Workers::bounded(),
-            shares: Default::default(),
             limits,
             tokens: ArcSwap::from_pointee(tokens),
             tokens_changed: watch::Sender::default(),

@@ -1,7 +1,7 @@
 //! The set of tokens in force. Only their hashes are kept, and no message shows one.
 
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use serde::Deserialize;
@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use crate::catalog::Selection;
+use crate::http::budget::Budget;
 use crate::http::problem::{Code, Problem, Result};
 use crate::registry::Author;
 use crate::ring::Quoted;
@@ -66,9 +67,15 @@ pub struct Token {
     /// `None` for every ring.
     rings: Option<Selection>,
     fingerprint: Fingerprint,
+    share: OnceLock<Arc<Budget>>,
 }
 
 impl Token {
+    /// Its share of the server's budget.
+    pub(in crate::http) fn share_of(&self, whole: &Arc<Budget>) -> &Arc<Budget> {
+        self.share.get_or_init(|| whole.share())
+    }
+
     pub fn sees(&self, ring: &str) -> bool {
         self.rings.as_ref().is_none_or(|rings| rings.contains(ring))
     }
@@ -120,8 +127,13 @@ impl Tokens {
     /// With none of the three, anyone may do anything. A file with no tokens in it lets nobody in.
     pub fn new(admin: Option<&str>, read: Option<&str>, file: Option<&str>) -> Result<Tokens, TokensError> {
         let is_open = admin.is_none() && read.is_none() && file.is_none();
-        let anyone =
-            || Token { name: "anonymous".into(), role: Role::Write, rings: None, fingerprint: Fingerprint([0; 32]) };
+        let anyone = || Token {
+            name: "anonymous".into(),
+            role: Role::Write,
+            rings: None,
+            fingerprint: Fingerprint([0; 32]),
+            share: OnceLock::new(),
+        };
         let mut tokens = Tokens { by_fingerprint: HashMap::default(), anyone: is_open.then(|| Arc::new(anyone())) };
         for (source, name, secret, role) in
             [("RINGWAY_ADMIN_TOKEN", "admin", admin, Role::Write), ("RINGWAY_READ_TOKEN", "read", read, Role::Read)]
@@ -201,7 +213,10 @@ impl Tokens {
             return Err("the token is the manual's placeholder; make one with `openssl rand -hex 32`");
         }
         let fingerprint = Fingerprint::of(secret.as_bytes());
-        match self.by_fingerprint.insert(fingerprint, Arc::new(Token { name: name.into(), role, rings, fingerprint })) {
+        match self.by_fingerprint.insert(
+            fingerprint,
+            Arc::new(Token { name: name.into(), role, rings, fingerprint, share: OnceLock::new() }),
+        ) {
             Some(_) => Err("the token is the same as another one"),
             None => Ok(()),
         }
