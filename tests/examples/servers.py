@@ -54,6 +54,11 @@ class Server:
     def send_signal(self, number: int) -> None:
         self._process.send_signal(number)
 
+    def freeze(self) -> None:
+        """Waits for every thread to stop, as one may still answer just after the signal."""
+        self.send_signal(signal.SIGSTOP)
+        os.waitpid(self._process.pid, os.WUNTRACED)
+
     def stop(self, number: int = signal.SIGTERM) -> None:
         self.send_signal(number)
         self._process.wait(PATIENCE_SECONDS)

@@ -102,7 +102,7 @@ class OverASocket(unittest.TestCase):
         self.assert_answers()
 
     def test_an_answer_that_comes_too_late_goes_to_nobody(self) -> None:
-        self.sidecar.send_signal(signal.SIGSTOP)
+        self.sidecar.freeze()
         self.go.type(["late"])
         self.assertRegex(self.php.answers_to(["late"])[0], "^503 .* did not answer in time")
         self.go.errors.wait_for("lookup failed")
@@ -114,7 +114,7 @@ class OverASocket(unittest.TestCase):
         self.assert_answers()
 
     def test_a_php_request_that_exits_before_reading_leaves_its_answer_to_nobody(self) -> None:
-        self.sidecar.send_signal(signal.SIGSTOP)
+        self.sidecar.freeze()
         self.assertEqual(self.php.page("/exit"), "exited")
         self.sidecar.send_signal(signal.SIGCONT)
         self.assert_answers()
