@@ -15,7 +15,7 @@ pub struct BackupOptions {
     /// The backup file; - for standard output or input
     file: PathBuf,
     #[command(flatten)]
-    store: StoreOptions,
+    pub store: StoreOptions,
 }
 
 pub async fn backup(BackupOptions { file, store }: &BackupOptions) -> anyhow::Result<()> {

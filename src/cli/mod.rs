@@ -10,12 +10,14 @@ mod options;
 mod serve;
 mod signals;
 mod text;
+mod trust;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::store::Location;
 use calls::{apply, failure, followers, lookup, nodes, rings, watch};
 pub use example::with_example_server;
 
@@ -84,6 +86,14 @@ fn without_passwords(error: clap::Error) -> clap::Error {
 
 impl Cli {
     fn run(&self) -> anyhow::Result<()> {
+        let store = match &self.command {
+            Command::Serve(options) => Some(&options.store),
+            Command::Backup(options) | Command::Restore(options) => Some(&options.store),
+            _ => None,
+        };
+        if store.is_some_and(|store| matches!(store.location(), Ok(Location::Postgres(url)) if url.names_authority())) {
+            trust::drop_system_authorities()?;
+        }
         match &self.command {
             Command::Serve(options) => serve::run(options, &self.client),
             Command::Ring(command) => self.client.call(async |session| rings::run(session, command).await),

@@ -29,7 +29,7 @@ pub struct StoreOptions {
 impl StoreOptions {
     pub fn location(&self) -> anyhow::Result<Location> {
         if let Some(url) = &self.database_url {
-            return Ok(Location::Postgres(url.trim().parse()?));
+            return Ok(Location::Postgres(Box::new(url.trim().parse()?)));
         }
         self.folder().map(Location::DataDir)
     }

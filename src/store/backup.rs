@@ -10,10 +10,9 @@ use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use sqlx::{AssertSqlSafe, Executor, Row};
 
 use super::{
-    Error, Location, MIGRATOR, NewVersion, ROWS_PER_STATEMENT, Store, Transaction, VersionKind, placeholders, sqlite,
+    Error, Location, MIGRATOR, NewVersion, ROWS_PER_STATEMENT, Store, Transaction, VersionKind, query, sql, sqlite,
 };
 
 /// How much a backup holds.
@@ -97,10 +96,10 @@ impl Store {
         let store = Store::open(location).await?.patient();
         let schema = store.check_schema().await.with_context(|| format!("cannot read {}", store.location))?;
         let begin = store.dialect("BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
-        let mut transaction = store.step(store.readers.begin_with(begin)).await?;
+        let mut transaction = store.step(store.readers.begin(begin)).await?;
         store.allow_pauses(&mut transaction).await?;
 
-        if let Some(name) = store.find_damaged(&mut transaction).await? {
+        if let Some(name) = store.find_damaged(transaction.session()).await? {
             bail!("ring {name:?} does not match its digest, so this backup could not be restored");
         }
 
@@ -110,8 +109,8 @@ impl Store {
             hash.update(&text);
             Ok(file.write_all(text.as_bytes())?)
         };
-        let highest_version = store.step(sqlx::query_scalar(HIGHEST_VERSION).fetch_one(&mut *transaction)).await?;
-        let unix_millis = store.now(&mut *transaction).await?;
+        let (highest_version,) = store.step(query(HIGHEST_VERSION).one(transaction.session())).await?;
+        let unix_millis = store.now(transaction.session()).await?;
         write(Line::RingwayBackup { schema, unix_millis, highest_version }, &mut hash)?;
 
         let mut counts = BackupCounts::default();
@@ -121,12 +120,12 @@ impl Store {
             let sql = format!(
                 "SELECT {columns} FROM {name} WHERE {ring_id} IN (SELECT id FROM rings WHERE deleted = 0 {deleted})"
             );
-            let mut rows = sqlx::query(AssertSqlSafe(sql)).fetch(&mut *transaction);
+            let mut rows = query(sql).rows(transaction.session());
             while let Some(row) = store.step(rows.try_next()).await? {
                 let value = |(index, &(_, kind)): (usize, &(&str, Type))| match kind {
-                    Integer => row.try_get::<i64, _>(index).map(Value::from),
-                    Text => row.try_get::<String, _>(index).map(Value::from),
-                    Bytes => row.try_get::<Vec<u8>, _>(index).map(|bytes| BASE64_STANDARD.encode(bytes).into()),
+                    Integer => row.get::<i64>(index).map(Value::from),
+                    Text => row.get::<String>(index).map(Value::from),
+                    Bytes => row.get::<Vec<u8>>(index).map(|bytes| BASE64_STANDARD.encode(bytes).into()),
                 };
                 let values: Vec<_> = table.columns.iter().enumerate().map(value).collect::<sqlx::Result<_>>()?;
                 counts.count(table, &values);
@@ -167,12 +166,12 @@ impl Store {
         store.migrate().await?;
         let mut transaction = store.begin().await?;
         store.allow_pauses(&mut transaction).await?;
-        let highest_here: i64 = store.step(sqlx::query_scalar(HIGHEST_VERSION).fetch_one(&mut *transaction)).await?;
+        let (highest_here,): (i64,) = store.step(query(HIGHEST_VERSION).one(transaction.session())).await?;
         let discarded = store.clear_if_empty(&mut transaction).await?;
         let counts = BackupCounts { discarded, ..store.load_rows(&mut transaction, &mut lines).await? };
 
         // The store that was backed up went on counting, by less than a thousand versions a second.
-        let now = store.now(&mut *transaction).await?;
+        let now = store.now(transaction.session()).await?;
         let jump = now.saturating_sub(unix_millis).clamp(0, 1 << 42) + 1_000_000;
         store.jump_to(&mut transaction, highest_version.max(highest_here).saturating_add(jump), now).await?;
         // A large commit takes longer than a step may.
@@ -184,20 +183,21 @@ impl Store {
     /// The file may be slower than PostgreSQL's patience with an open transaction.
     async fn allow_pauses(&self, transaction: &mut Transaction) -> anyhow::Result<()> {
         let sql = self.dialect("SELECT 1", "SET LOCAL idle_in_transaction_session_timeout = 0");
-        self.step(transaction.execute(sql)).await?;
+        self.step(query(sql).execute(transaction.session())).await?;
         Ok(())
     }
 
     /// Removes what deleted rings left, since the backup may hold their ids. Returns how many could still have come back.
     async fn clear_if_empty(&self, transaction: &mut Transaction) -> anyhow::Result<u64> {
         // No server may create a ring between the count and the commit.
-        self.step(transaction.execute(self.dialect("SELECT 1", "LOCK TABLE rings IN EXCLUSIVE MODE"))).await?;
-        let count = sqlx::query_scalar("SELECT COUNT(*) FROM rings WHERE deleted = 0");
-        let rings: i64 = self.step(count.fetch_one(&mut **transaction)).await?;
+        self.step(query(self.dialect("SELECT 1", "LOCK TABLE rings IN EXCLUSIVE MODE")).execute(transaction.session()))
+            .await?;
+        let count = query("SELECT COUNT(*) FROM rings WHERE deleted = 0");
+        let (rings,): (i64,) = self.step(count.one(transaction.session())).await?;
         ensure!(rings == 0, "{} is not empty (rings: {rings}); restore into a new folder or database", self.location);
-        let kept = self.step(transaction.execute("DELETE FROM deleted_rings")).await?.rows_affected();
+        let kept = self.step(query("DELETE FROM deleted_rings").execute(transaction.session())).await?;
         for table in &TABLES {
-            transaction.execute(AssertSqlSafe(format!("DELETE FROM {}", table.name))).await?;
+            query(format!("DELETE FROM {}", table.name)).execute(transaction.session()).await?;
         }
         Ok(kept)
     }
@@ -232,38 +232,34 @@ impl Store {
     }
 
     async fn insert(&self, transaction: &mut Transaction, table: &Table, rows: Vec<Vec<Value>>) -> anyhow::Result<()> {
-        if rows.is_empty() {
-            return Ok(());
-        }
-        let row = format!("({})", vec!["?"; table.columns.len()].join(", "));
-        let sql = format!(
-            "INSERT INTO {} ({}) VALUES {}",
-            table.name,
-            table.column_list(),
-            placeholders(&row, rows.len(), 1)
-        );
-        let mut query = sqlx::query(AssertSqlSafe(sql));
-        for (&(_, kind), value) in rows.iter().flat_map(|values| table.columns.iter().zip(values)) {
-            let bound = match kind {
-                Integer => value.as_i64().map(|integer| query.bind(integer)),
-                Text => value.as_str().map(|text| query.bind(text)),
-                Bytes => {
-                    value.as_str().and_then(|text| BASE64_STANDARD.decode(text).ok()).map(|bytes| query.bind(bytes))
-                }
-            };
-            query = bound.context("the backup is damaged")?;
-        }
-        self.step(query.execute(&mut **transaction)).await?;
+        let decode = |(&(_, kind), value): (&(&str, Type), &Value)| match kind {
+            Bytes => BASE64_STANDARD.decode(value.as_str()?).ok(),
+            Integer | Text => Some(Vec::new()),
+        };
+        let decoded: Option<Vec<Vec<_>>> =
+            rows.iter().map(|row| table.columns.iter().zip(row).map(decode).collect()).collect();
+        let decoded = decoded.context("the backup is damaged")?;
+        let parameters = rows.iter().zip(&decoded).map(|(row, bytes)| {
+            let parameters = table.columns.iter().enumerate().map(|(column, &(_, kind))| match kind {
+                Integer => row.get(column)?.as_i64().map(sql::Value::Integer),
+                Text => row.get(column)?.as_str().map(sql::Value::Text),
+                Bytes => Some(sql::Value::Bytes(bytes.get(column)?)),
+            });
+            parameters.collect::<Option<Vec<_>>>()
+        });
+        let parameters = parameters.collect::<Option<Vec<_>>>().context("the backup is damaged")?;
+        let sql = format!("INSERT INTO {} ({}) VALUES {{rows}}", table.name, table.column_list());
+        self.change_rows(transaction, &sql, &parameters).await?;
         Ok(())
     }
 
     /// Gives every ring a new version numbered `floor`, and every node a full TTL.
     async fn jump_to(&self, transaction: &mut Transaction, floor: i64, now: i64) -> anyhow::Result<()> {
-        sqlx::query("UPDATE version_floor SET version = $1").bind(floor).execute(&mut **transaction).await?;
-        sqlx::query("UPDATE leases SET since = $1").bind(now).execute(&mut **transaction).await?;
+        query("UPDATE version_floor SET version = $1").bind(floor).execute(transaction.session()).await?;
+        query("UPDATE leases SET since = $1").bind(now).execute(transaction.session()).await?;
         let mut after = 0;
         loop {
-            let page = self.current_page_through(transaction, after).await?;
+            let page = self.current_page_through(transaction.session(), after).await?;
             if page.is_empty() {
                 return Ok(());
             }

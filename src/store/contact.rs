@@ -4,9 +4,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use sqlx::AssertSqlSafe;
-
-use super::{Location, Result, Store};
+use super::{Location, Result, Store, query};
 
 /// A replica that has not called for this long is silent. It is well under the shortest TTL.
 const SILENT_AFTER: Duration = Duration::from_millis(1250);
@@ -26,17 +24,17 @@ impl Store {
     pub async fn contact(&self, listener: Option<&str>) -> Result<Contact> {
         let (clock, silent_after) = (self.clock(), SILENT_AFTER.as_millis());
         let answer = format!("{clock}, (SELECT MAX(seen) FROM listeners WHERE seen < {clock} - {silent_after})");
-        let query = match (listener, &self.location) {
-            (Some(id), Location::Postgres(_)) => sqlx::query_as(AssertSqlSafe(format!(
+        let statement = match (listener, &self.location) {
+            (Some(id), Location::Postgres(_)) => query(format!(
                 "INSERT INTO listeners (id, seen) VALUES ($1, {clock})
                  ON CONFLICT (id) DO UPDATE SET seen = excluded.seen RETURNING {answer}"
-            )))
+            ))
             .bind(id),
-            _ => sqlx::query_as(AssertSqlSafe(format!("SELECT {answer}"))),
+            _ => query(format!("SELECT {answer}")),
         };
         let mut was_answered = false;
         let exchange = async {
-            let outcome = query.fetch_one(&self.readers).await;
+            let outcome = statement.one(&self.readers).await;
             // A standby that refuses the write is within reach all the same.
             was_answered = outcome.as_ref().map_or_else(|error| error.as_database_error().is_some(), |_| true);
             outcome
@@ -51,6 +49,6 @@ impl Store {
     pub async fn remove_listener(&self, id: &str) -> Result<()> {
         let sql =
             format!("DELETE FROM listeners WHERE id = $1 OR seen < {} - {}", self.clock(), FORGOTTEN_AFTER.as_millis());
-        self.step(sqlx::query(AssertSqlSafe(sql)).bind(id).execute(&self.writers)).await.map(drop)
+        self.step(query(sql).bind(id).execute(&self.writers)).await.map(drop)
     }
 }

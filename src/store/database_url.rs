@@ -4,8 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use reqwest::Url;
 use sqlx::ConnectOptions;
-use sqlx::any::AnyConnectOptions;
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
 
 use super::{Error, Result};
@@ -30,7 +30,11 @@ const OTHERS: [&str; 9] = [
 
 /// A `postgres://` URL. However it is printed, it shows no password.
 #[derive(Clone)]
-pub struct DatabaseUrl(pub(super) AnyConnectOptions);
+pub struct DatabaseUrl {
+    url: Url,
+    pub(super) options: PgConnectOptions,
+    names_authority: bool,
+}
 
 impl FromStr for DatabaseUrl {
     type Err = Error;
@@ -42,8 +46,7 @@ impl FromStr for DatabaseUrl {
                  with any of / ? # @ % in the password percent-encoded"
             ))
         };
-        let options = AnyConnectOptions::from_str(text).map_err(|error| invalid(&error))?;
-        let url = &options.database_url;
+        let url = Url::parse(text).map_err(|error| invalid(&error))?;
         if !matches!(url.scheme(), "postgres" | "postgresql") {
             return Err(invalid(&"it does not start with postgres://"));
         }
@@ -63,12 +66,18 @@ impl FromStr for DatabaseUrl {
                 Quoted(&name)
             )));
         }
-        PgConnectOptions::from_url(url).map_err(|error| invalid(&error))?;
-        DatabaseUrl(options).with_strict_tls().map_err(Error::Unusable)
+        // PgBouncer refuses that setting, and no column is a float.
+        let options = PgConnectOptions::from_url(&url).map_err(|error| invalid(&error))?.extra_float_digits(None);
+        DatabaseUrl { url, options, names_authority: false }.with_strict_tls().map_err(Error::Unusable)
     }
 }
 
 impl DatabaseUrl {
+    /// Whether one authority is to be trusted, and so none of the system's.
+    pub fn names_authority(&self) -> bool {
+        self.names_authority
+    }
+
     /// Given an authority, libpq verifies against it in any mode that uses TLS. sqlx would not.
     fn with_strict_tls(mut self) -> Result<DatabaseUrl, String> {
         let mode = self.setting(&MODE, "PGSSLMODE").map(|mode| mode.parse::<PgSslMode>());
@@ -93,14 +102,10 @@ impl DatabaseUrl {
                 }
             }
         }
+        self.names_authority = authority.is_some();
         match (authority, mode) {
             (Some(_), PgSslMode::VerifyFull) => {}
-            (Some(authority), _) => {
-                self.0
-                    .database_url
-                    .query_pairs_mut()
-                    .extend_pairs([(MODE[0], "verify-ca"), (AUTHORITY[0], &authority)]);
-            }
+            (Some(authority), _) => self.options = self.options.ssl_mode(PgSslMode::VerifyCa).ssl_root_cert(authority),
             (None, PgSslMode::VerifyCa) => Err(
                 "sslmode=verify-ca with no sslrootcert would trust anyone with a public certificate; give one, or use verify-full",
             )?,
@@ -110,7 +115,7 @@ impl DatabaseUrl {
     }
 
     fn setting(&self, names: &[&str], variable: &str) -> Option<String> {
-        let given = self.0.database_url.query_pairs().filter(|(name, _)| names.contains(&&**name)).last();
+        let given = self.url.query_pairs().filter(|(name, _)| names.contains(&&**name)).last();
         given
             .map(|(_, value)| value.into_owned())
             .or_else(|| std::env::var(variable).ok())
@@ -120,7 +125,7 @@ impl DatabaseUrl {
 
 impl fmt::Display for DatabaseUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let url = &self.0.database_url;
+        let url = &self.url;
         let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
         write!(f, "postgres://{}{port}{}", url.host_str().unwrap_or_default(), url.path())
     }

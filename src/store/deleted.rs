@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use sqlx::AssertSqlSafe;
-
-use super::{Head, Result, RingLock, Store, Transaction};
+use super::{Head, Result, RingLock, Store, Transaction, query};
 
 pub struct DeletedRing {
     pub name: String,
@@ -27,15 +25,15 @@ impl Store {
         let keep =
             format!("INSERT INTO deleted_rings SELECT id, name, version, {} FROM rings WHERE id = $1", self.clock());
         for sql in [&keep, "UPDATE rings SET deleted = 1 WHERE id = $1", "DELETE FROM leases WHERE ring_id = $1"] {
-            self.step(sqlx::query(AssertSqlSafe(sql)).bind(head.ring_id).execute(&mut **transaction)).await?;
+            self.step(query(sql).bind(head.ring_id).execute(transaction.session())).await?;
         }
         Ok(())
     }
 
     /// Takes a ring off the list of those that are kept. Returns false if someone else did first.
     pub(super) async fn take_deleted(&self, transaction: &mut Transaction, ring_id: i64) -> Result<bool> {
-        let query = sqlx::query("DELETE FROM deleted_rings WHERE ring_id = $1").bind(ring_id);
-        Ok(self.step(query.execute(&mut **transaction)).await?.rows_affected() > 0)
+        let statement = query("DELETE FROM deleted_rings WHERE ring_id = $1").bind(ring_id);
+        Ok(self.step(statement.execute(transaction.session())).await? > 0)
     }
 
     /// The rings deleted within `age`, all or those of one name, by name and then oldest first.
@@ -46,8 +44,8 @@ impl Store {
             self.clock(),
             if only.is_some() { "=" } else { "<>" }
         );
-        let query = sqlx::query_as(AssertSqlSafe(sql)).bind(age.as_millis() as i64).bind(only.unwrap_or_default());
-        let rows: Vec<(String, i64, i64, i64)> = self.step(query.fetch_all(&self.readers)).await?;
+        let statement = query(sql).bind(age).bind(only.unwrap_or_default());
+        let rows: Vec<(String, i64, i64, i64)> = self.step(statement.all(&self.readers)).await?;
         let ring =
             |(name, ring_id, version, unix_millis)| DeletedRing { name, ring_id, version: version as u64, unix_millis };
         Ok(rows.into_iter().map(ring).collect())
@@ -60,12 +58,14 @@ impl Store {
              ORDER BY deleted_at LIMIT 1",
             self.clock()
         );
-        let oldest = sqlx::query_scalar(AssertSqlSafe(sql)).bind(age.as_millis() as i64).bind(most as i64);
-        let Some(ring_id) = self.step(oldest.fetch_optional(&self.readers)).await? else { return Ok(false) };
+        let oldest = query(sql).bind(age).bind(most as i64);
+        let Some((ring_id,)) = self.step::<Option<(i64,)>>(oldest.optional(&self.readers)).await? else {
+            return Ok(false);
+        };
         let mut transaction = self.begin().await?;
         if self.take_deleted(&mut transaction, ring_id).await? {
-            let drop = sqlx::query("UPDATE incarnations SET dropped = 1 WHERE ring_id = $1").bind(ring_id);
-            self.step(drop.execute(&mut *transaction)).await?;
+            let drop = query("UPDATE incarnations SET dropped = 1 WHERE ring_id = $1").bind(ring_id);
+            self.step(drop.execute(transaction.session())).await?;
         }
         self.commit_transaction(transaction).await.map(|()| true)
     }
@@ -73,12 +73,12 @@ impl Store {
     /// Clears a little of what dropped rings left behind. Returns false once nothing is left.
     pub async fn sweep_dropped(&self) -> Result<bool> {
         let sql = "SELECT ring_id FROM incarnations WHERE dropped = 1 LIMIT 1";
-        let dropped: Option<i64> = self.step(sqlx::query_scalar(sql).fetch_optional(&self.readers)).await?;
-        let Some(ring_id) = dropped else { return Ok(false) };
+        let dropped: Option<(i64,)> = self.step(query(sql).optional(&self.readers)).await?;
+        let Some((ring_id,)) = dropped else { return Ok(false) };
         let mut transaction = self.begin().await?;
         // The lock, and the second look, keep this away from a restore that brings the id back.
         let sql = "UPDATE incarnations SET key_count = 0 WHERE ring_id = $1 AND dropped = 1";
-        if self.step(sqlx::query(sql).bind(ring_id).execute(&mut *transaction)).await?.rows_affected() == 0 {
+        if self.step(query(sql).bind(ring_id).execute(transaction.session())).await? == 0 {
             return Ok(true);
         }
         for sql in [
@@ -87,7 +87,7 @@ impl Store {
             "DELETE FROM versions WHERE ring_id = $1 AND version IN (SELECT version FROM versions WHERE ring_id = $1 LIMIT 25)",
             "DELETE FROM incarnations WHERE ring_id = $1",
         ] {
-            if self.step(sqlx::query(sql).bind(ring_id).execute(&mut *transaction)).await?.rows_affected() > 0 {
+            if self.step(query(sql).bind(ring_id).execute(transaction.session())).await? > 0 {
                 break;
             }
         }

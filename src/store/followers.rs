@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::{Result, Store, Transaction, Value, query};
 use foldhash::HashSet;
-use sqlx::AssertSqlSafe;
-
-use super::{Result, Store, Transaction, Value};
 
 const RELEASE: &str =
     "DELETE FROM holdings WHERE (follower, ring) IN (SELECT column1, column2 FROM (VALUES {rows}) AS gone)";
@@ -43,8 +41,8 @@ impl Store {
     /// Records reports, each from another follower, in one commit. Returns the ids of those that were accepted.
     pub async fn report(&self, reports: &[&Report]) -> Result<HashSet<String>> {
         let mut transaction = self.begin().await?;
-        let now = self.now(&mut *transaction).await?;
-        let lease = |report: &Report| Value::Integer(report.lease.as_millis() as i64);
+        let now = self.now(transaction.session()).await?;
+        let lease = |report: &Report| Value::from(report.lease);
 
         let partial = reports.iter().filter_map(|&report| {
             let (since, number) = (Value::Integer(report.since?.into()), Value::Integer(report.number.into()));
@@ -81,13 +79,9 @@ impl Store {
         let hold = "INSERT INTO holdings (follower, ring, version) VALUES {rows}
                     ON CONFLICT (follower, ring) DO UPDATE SET version = excluded.version";
         let held = held.into_iter().map(|(id, ring, version)| [id, ring, Value::Integer(version)]);
-        self.for_rows::<(), _>(&mut transaction, hold, &Vec::from_iter(held)).await?;
-        self.for_rows::<(), _>(
-            &mut transaction,
-            RELEASE,
-            &Vec::from_iter(gone.into_iter().map(|(id, ring, _)| [id, ring])),
-        )
-        .await?;
+        self.change_rows(&mut transaction, hold, &Vec::from_iter(held)).await?;
+        self.change_rows(&mut transaction, RELEASE, &Vec::from_iter(gone.into_iter().map(|(id, ring, _)| [id, ring])))
+            .await?;
         self.commit_transaction(transaction).await.map(|()| accepted)
     }
 
@@ -98,8 +92,7 @@ impl Store {
             "SELECT id, kind, version, {clock} - seen FROM holdings JOIN followers ON id = follower
              WHERE ring = $1 AND seen + lease > {clock} ORDER BY id"
         );
-        let rows: Vec<(String, String, i64, i64)> =
-            self.step(sqlx::query_as(AssertSqlSafe(sql)).bind(ring).fetch_all(&self.readers)).await?;
+        let rows: Vec<(String, String, i64, i64)> = self.step(query(sql).bind(ring).all(&self.readers)).await?;
         let holder = |(id, kind, version, millis): (_, _, i64, i64)| Holder {
             id,
             kind,
@@ -116,27 +109,28 @@ impl Store {
              WHERE deleted = 0 AND seen + lease > {} GROUP BY ring, kind",
             self.clock()
         );
-        let rows: Vec<_> = self.step(sqlx::query_as(AssertSqlSafe(sql)).fetch_all(&self.readers)).await?;
+        let rows: Vec<_> = self.step(query(sql).all(&self.readers)).await?;
         Ok(rows.into_iter().map(|(ring, kind, all, behind)| FollowerCount { ring, kind, all, behind }).collect())
     }
 
     /// How many followers there are, and how many rings they hold between them.
     pub async fn follower_totals(&self) -> Result<(i64, i64)> {
         let sql = "SELECT (SELECT COUNT(*) FROM followers), (SELECT COUNT(*) FROM holdings)";
-        self.step(sqlx::query_as(sql).fetch_one(&self.readers)).await
+        self.step(query(sql).one(&self.readers)).await
     }
 
     pub async fn rings_held_by(&self, id: &str) -> Result<Vec<String>> {
-        self.step(sqlx::query_scalar("SELECT ring FROM holdings WHERE follower = $1").bind(id).fetch_all(&self.readers))
-            .await
+        let rows =
+            self.step(query("SELECT ring FROM holdings WHERE follower = $1").bind(id).all(&self.readers)).await?;
+        Ok(rows.into_iter().map(|(ring,)| ring).collect())
     }
 
     /// Forgets that a follower holds these rings. If it is alive, its next report is refused, and it sends a complete one.
     pub async fn forget_holdings(&self, id: &str, rings: &[String]) -> Result<()> {
         let mut transaction = self.begin().await?;
-        self.step(sqlx::query("UPDATE followers SET report = -1 WHERE id = $1").bind(id).execute(&mut *transaction))
+        self.step(query("UPDATE followers SET report = -1 WHERE id = $1").bind(id).execute(transaction.session()))
             .await?;
-        self.for_rows::<(), _>(
+        self.change_rows(
             &mut transaction,
             RELEASE,
             &Vec::from_iter(rings.iter().map(|ring| [id, ring].map(Value::Text))),
@@ -148,10 +142,9 @@ impl Store {
     /// Removes a follower that has stopped, if it is `reporter`'s.
     pub async fn remove_follower(&self, id: &str, reporter: &str) -> Result<()> {
         let mut transaction = self.begin().await?;
-        let query = sqlx::query_as("DELETE FROM followers WHERE id = $1 AND reporter = $2 RETURNING id")
-            .bind(id)
-            .bind(reporter);
-        let removed = self.step(query.fetch_all(&mut *transaction)).await?;
+        let statement =
+            query("DELETE FROM followers WHERE id = $1 AND reporter = $2 RETURNING id").bind(id).bind(reporter);
+        let removed = self.step(statement.all(transaction.session())).await?;
         self.clear_holdings(&mut transaction, &removed).await?;
         self.commit_transaction(transaction).await
     }
@@ -159,21 +152,19 @@ impl Store {
     /// Removes some of the followers whose leases have run out. Returns false if there were none.
     pub async fn sweep_followers(&self) -> Result<bool> {
         let lapsed = format!("FROM followers WHERE seen + lease <= {}", self.clock());
-        let any = sqlx::query(AssertSqlSafe(format!("SELECT 1 {lapsed} LIMIT 1")));
-        if self.step(any.fetch_optional(&self.readers)).await?.is_none() {
+        let any = query(format!("SELECT 1 {lapsed} LIMIT 1"));
+        if !self.step(any.exists(&self.readers)).await? {
             return Ok(false);
         }
         let mut transaction = self.begin().await?;
-        let sql = AssertSqlSafe(format!("DELETE {lapsed} AND id IN (SELECT id {lapsed} LIMIT 20) RETURNING id"));
-        let removed = self.step(sqlx::query_as(sql).fetch_all(&mut *transaction)).await?;
+        let sql = format!("DELETE {lapsed} AND id IN (SELECT id {lapsed} LIMIT 20) RETURNING id");
+        let removed = self.step(query(sql).all(transaction.session())).await?;
         self.clear_holdings(&mut transaction, &removed).await?;
         self.commit_transaction(transaction).await.map(|()| true)
     }
 
     async fn clear_holdings(&self, transaction: &mut Transaction, ids: &[(String,)]) -> Result<()> {
         let sql = "DELETE FROM holdings WHERE follower IN (SELECT column1 FROM (VALUES {rows}) AS gone)";
-        self.for_rows::<(), _>(transaction, sql, &Vec::from_iter(ids.iter().map(|(id,)| [Value::Text(id)])))
-            .await
-            .map(drop)
+        self.change_rows(transaction, sql, &Vec::from_iter(ids.iter().map(|(id,)| [Value::Text(id)]))).await.map(drop)
     }
 }

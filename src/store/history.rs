@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Head, NewVersion, Record, Result, Store, Transaction};
+use super::{Head, NewVersion, Record, Result, Store, Transaction, query};
 
 /// Who made a version. Each kind is pruned by itself, so that none can push another out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,8 +41,8 @@ impl Store {
     pub async fn history(&self, ring_id: i64, before: u64, limit: usize) -> Result<Vec<HistoryEntry>> {
         let sql = "SELECT version, made_at, author, summary FROM versions
                    WHERE ring_id = $1 AND version < $2 ORDER BY version DESC LIMIT $3";
-        let query = sqlx::query_as(sql).bind(ring_id).bind(before as i64).bind(limit as i64);
-        let rows: Vec<(i64, i64, String, String)> = self.step(query.fetch_all(&self.readers)).await?;
+        let statement = query(sql).bind(ring_id).bind(before as i64).bind(limit as i64);
+        let rows: Vec<(i64, i64, String, String)> = self.step(statement.all(&self.readers)).await?;
         let entry = |(version, unix_millis, author, summary)| HistoryEntry {
             version: version as u64,
             unix_millis,
@@ -54,14 +54,16 @@ impl Store {
 
     /// The digest of a version, if it is still kept.
     pub async fn digest_of(&self, ring_id: i64, version: u64) -> Result<Option<i64>> {
-        let query = sqlx::query_scalar("SELECT digest FROM versions WHERE ring_id = $1 AND version = $2");
-        self.step(query.bind(ring_id).bind(version as i64).fetch_optional(&self.readers)).await
+        let statement = query("SELECT digest FROM versions WHERE ring_id = $1 AND version = $2");
+        Ok(self
+            .step(statement.bind(ring_id).bind(version as i64).optional(&self.readers))
+            .await?
+            .map(|(digest,)| digest))
     }
 
     pub async fn version(&self, ring_id: i64, version: u64) -> Result<Option<Record>> {
         let sql = "SELECT digest, format, definition, slot_table FROM versions WHERE ring_id = $1 AND version = $2";
-        let row =
-            self.step(sqlx::query_as(sql).bind(ring_id).bind(version as i64).fetch_optional(&self.readers)).await?;
+        let row = self.step(query(sql).bind(ring_id).bind(version as i64).optional(&self.readers)).await?;
         Ok(row.map(|(digest, format, definition, slot_table)| Record {
             head: Head { ring_id, version, digest },
             format,
@@ -79,37 +81,36 @@ impl Store {
     ) -> Result<()> {
         const ROW_BYTES: usize = 512;
         let Record { head, format, definition, slot_table } = &new.record;
-        let of_kind = |sql: &'static str| sqlx::query(sql).bind(head.ring_id).bind(new.kind as i64);
-        let pair = |row: sqlx::any::AnyRow| <(i64, i64) as sqlx::FromRow<_>>::from_row(&row);
+        let of_kind = |sql: &'static str| query(sql).bind(head.ring_id).bind(new.kind as i64);
 
         let latest = of_kind(
             "SELECT serial, running_bytes FROM versions WHERE ring_id = $1 AND kind = $2 ORDER BY serial DESC LIMIT 1",
         );
-        let (serial, bytes) =
-            self.step(latest.try_map(pair).fetch_optional(&mut **transaction)).await?.unwrap_or_default();
+        let (serial, bytes): (i64, i64) = self.step(latest.optional(transaction.session())).await?.unwrap_or_default();
         let (serial, bytes) = (serial + 1, bytes + (ROW_BYTES + definition.len() + slot_table.len()) as i64);
         let insert = of_kind(
             "INSERT INTO versions (ring_id, kind, version, digest, serial, running_bytes, made_at, author, summary, format, definition, slot_table)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
         );
         let insert = insert.bind(head.version as i64).bind(head.digest).bind(serial).bind(bytes).bind(now);
-        let insert = insert.bind(&new.author).bind(&new.summary).bind(format).bind(definition).bind(slot_table);
-        self.step(insert.execute(&mut **transaction)).await?;
+        let insert =
+            insert.bind(&*new.author).bind(&*new.summary).bind(*format).bind(&**definition).bind(&**slot_table);
+        self.step(insert.execute(transaction.session())).await?;
 
         let Some(retention) = retention.filter(|retention| serial > retention.versions.into()) else { return Ok(()) };
         // The oldest version worth keeping. Only those about to go lie before it, so this is short.
         let oldest = of_kind(
-            "SELECT serial, running_bytes FROM versions WHERE ring_id = $1 AND kind = $2
+            "SELECT serial FROM versions WHERE ring_id = $1 AND kind = $2
              AND (serial > $3 OR (made_at > $4 AND running_bytes > $5)) ORDER BY serial LIMIT 1",
         );
         let oldest = oldest.bind(serial - i64::from(retention.versions.max(1)));
         let oldest = oldest.bind(now - retention.age.as_millis() as i64).bind(bytes - retention.bytes as i64);
-        let (oldest, _) = self.step(oldest.try_map(pair).fetch_one(&mut **transaction)).await?;
+        let (oldest,): (i64,) = self.step(oldest.one(transaction.session())).await?;
         // A backlog goes in bounded steps, so that no one write pays for it.
         let prune = of_kind(
             "DELETE FROM versions WHERE ring_id = $1 AND kind = $2 AND serial < $3
              AND serial < 100 + (SELECT MIN(serial) FROM versions WHERE ring_id = $1 AND kind = $2)",
         );
-        self.step(prune.bind(oldest).execute(&mut **transaction)).await.map(drop)
+        self.step(prune.bind(oldest).execute(transaction.session())).await.map(drop)
     }
 }

@@ -1,8 +1,6 @@
 //! The keys that a ring remembers. Their holders are derived from the ring and never stored.
 
-use sqlx::AssertSqlSafe;
-
-use super::{Error, Head, ROWS_PER_STATEMENT, Result, Store, Transaction, placeholders};
+use super::{Error, Head, Result, Store, Value, query};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum KeyCounts {
@@ -45,28 +43,22 @@ impl Store {
         let mut transaction = self.begin().await?;
         let lock =
             "UPDATE incarnations SET key_count = key_count WHERE ring_id = $1 AND dropped = 0 RETURNING key_count";
-        let before: Option<i64> =
-            self.step(sqlx::query_scalar(lock).bind(ring_id).fetch_optional(&mut *transaction)).await?;
-        let Some(before) = before.map(|count| count as u64) else { return Ok(KeyCounts::NotAsExpected(None)) };
+        let before: Option<(i64,)> = self.step(query(lock).bind(ring_id).optional(transaction.session())).await?;
+        let Some(before) = before.map(|(count,)| count as u64) else { return Ok(KeyCounts::NotAsExpected(None)) };
 
-        let delete =
-            |count| format!("DELETE FROM tracked_keys WHERE ring_id = $1 AND key IN ({})", placeholders("?", count, 2));
-        let removed = self.for_keys(&mut transaction, ring_id, remove, delete).await?;
-        let insert = |count| {
-            format!(
-                "INSERT INTO tracked_keys (ring_id, key) VALUES {} ON CONFLICT DO NOTHING",
-                placeholders("($1, ?)", count, 2)
-            )
-        };
-        let added = self.for_keys(&mut transaction, ring_id, add, insert).await?;
+        let delete = format!("DELETE FROM tracked_keys WHERE ring_id = {ring_id} AND key IN ({{rows}})");
+        let rows = Vec::from_iter(remove.iter().map(|key| [Value::Bytes(key)]));
+        let removed = self.change_rows(&mut transaction, &delete, &rows).await?;
+        let insert = "INSERT INTO tracked_keys (ring_id, key) VALUES {rows} ON CONFLICT DO NOTHING";
+        let rows = Vec::from_iter(add.iter().map(|key| [Value::Integer(ring_id), Value::Bytes(key)]));
+        let added = self.change_rows(&mut transaction, insert, &rows).await?;
 
         let total = (before + added).saturating_sub(removed);
         if total > before.max(limit) {
             return Ok(KeyCounts::OverLimit { total });
         }
-        let count =
-            sqlx::query("UPDATE incarnations SET key_count = $2 WHERE ring_id = $1").bind(ring_id).bind(total as i64);
-        self.step(count.execute(&mut *transaction)).await?;
+        let count = query("UPDATE incarnations SET key_count = $2 WHERE ring_id = $1").bind(ring_id).bind(total as i64);
+        self.step(count.execute(transaction.session())).await?;
         // Locked last, so that a long batch holds up no change to the ring.
         let head = self.lock_ring(&mut transaction, name).await?.filter(|head| head.ring_id == ring_id);
         if !head.is_some_and(is_expected) {
@@ -76,25 +68,10 @@ impl Store {
         Ok(KeyCounts::Changed { added, removed, total })
     }
 
-    async fn for_keys(
-        &self,
-        transaction: &mut Transaction,
-        ring_id: i64,
-        keys: &[Vec<u8>],
-        sql: impl Fn(usize) -> String,
-    ) -> Result<u64> {
-        let mut affected = 0;
-        for chunk in keys.chunks(ROWS_PER_STATEMENT) {
-            let query = sqlx::query(AssertSqlSafe(sql(chunk.len()))).bind(ring_id);
-            let query = chunk.iter().fold(query, |query, key| query.bind(key));
-            affected += self.step(query.execute(&mut **transaction)).await?.rows_affected();
-        }
-        Ok(affected)
-    }
-
     /// Up to `limit` keys from `first` on, in byte order.
     pub async fn keys_from(&self, ring_id: i64, first: &[u8], limit: usize) -> Result<Vec<Vec<u8>>> {
         let sql = "SELECT key FROM tracked_keys WHERE ring_id = $1 AND key >= $2 ORDER BY key LIMIT $3";
-        self.step(sqlx::query_scalar(sql).bind(ring_id).bind(first).bind(limit as i64).fetch_all(&self.readers)).await
+        let rows = self.step(query(sql).bind(ring_id).bind(first).bind(limit as i64).all(&self.readers)).await?;
+        Ok(rows.into_iter().map(|(key,)| key).collect())
     }
 }

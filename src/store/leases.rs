@@ -4,11 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::{HashMap, HashSet};
-use sqlx::AssertSqlSafe;
-
 use super::Value::{self, Integer, Text};
-use super::{Head, Result, Store, Transaction};
+use super::{Head, Result, Store, Transaction, query};
+use foldhash::{HashMap, HashSet};
 
 /// The span of a lease that never runs out. Adding a time to it cannot overflow.
 const FOREVER: i64 = 1 << 60;
@@ -64,7 +62,7 @@ impl Store {
              WHERE ring_id = free.ring AND node = free.id RETURNING ring_id, node, lapses, since - steady_since"
         );
         let rows =
-            Vec::from_iter(renewals.iter().map(|beat| [Integer(beat.ring_id), Text(beat.node), millis(beat.ttl)]));
+            Vec::from_iter(renewals.iter().map(|beat| [Integer(beat.ring_id), Text(beat.node), beat.ttl.into()]));
         let mut transaction = self.begin().await?;
         let renewed: Vec<(i64, String, i64, i64)> = self.for_rows(&mut transaction, &renew, &rows).await?;
 
@@ -86,14 +84,11 @@ impl Store {
     pub async fn ageing_leases(&self, now: i64, only: Option<Head>) -> Result<AgeingLeases> {
         let select =
             "SELECT name, node, since FROM leases JOIN rings ON id = ring_id WHERE since + span / 2 < $1 AND ring_id";
-        let query = match only {
-            Some(head) => sqlx::query_as(AssertSqlSafe(format!("{select} = $2"))).bind(now).bind(head.ring_id),
-            None => sqlx::query_as(AssertSqlSafe(format!(
-                "{select} IN (SELECT ring_id FROM leases WHERE since + span < $1)"
-            )))
-            .bind(now),
+        let statement = match only {
+            Some(head) => query(format!("{select} = $2")).bind(now).bind(head.ring_id),
+            None => query(format!("{select} IN (SELECT ring_id FROM leases WHERE since + span < $1)")).bind(now),
         };
-        let rows: Vec<(String, String, i64)> = self.step(query.fetch_all(&self.readers)).await?;
+        let rows: Vec<(String, String, i64)> = self.step(statement.all(&self.readers)).await?;
         let mut rings = AgeingLeases::new();
         for (ring, node, since) in rows {
             rings.entry(ring).or_default().push((node, since));
@@ -104,12 +99,12 @@ impl Store {
     /// Starts again the leases that a clock which was set back has left in the future.
     pub async fn restart_future_leases(&self) -> Result<()> {
         let clock = self.clock();
-        let any = sqlx::query(AssertSqlSafe(format!("SELECT 1 FROM leases WHERE since > {clock} LIMIT 1")));
-        if self.step(any.fetch_optional(&self.readers)).await?.is_none() {
+        let any = query(format!("SELECT 1 FROM leases WHERE since > {clock} LIMIT 1"));
+        if !self.step(any.exists(&self.readers)).await? {
             return Ok(());
         }
         let sql = format!("UPDATE leases SET since = {clock}, steady_since = 0, lapses = 0 WHERE since > {clock}");
-        self.step(sqlx::query(AssertSqlSafe(sql)).execute(&self.writers)).await.map(drop)
+        self.step(query(sql).execute(&self.writers)).await.map(drop)
     }
 
     /// Returns false if a heartbeat has renewed a lease that had to be lapsed.
@@ -124,30 +119,25 @@ impl Store {
         let clock = self.clock();
         let lapse = format!(
             "UPDATE leases SET lapses = CASE WHEN lapsed_at + 4 * span + {} > {clock} THEN lapses + 1 ELSE 1 END,
-                 lapsed_at = {clock}, steady_since = 0 WHERE {these} AND since + span < {clock} RETURNING ring_id",
+                 lapsed_at = {clock}, steady_since = 0 WHERE {these} AND since + span < {clock}",
             FORGIVEN_AFTER.as_millis()
         );
-        let lapsed: Vec<(i64,)> = self.for_rows(transaction, &lapse, &keys(ring_id, &changes.require_lapsed)).await?;
-        if lapsed.len() < changes.require_lapsed.len() {
+        let lapsed = self.change_rows(transaction, &lapse, &keys(ring_id, &changes.require_lapsed)).await?;
+        if lapsed < changes.require_lapsed.len() as u64 {
             return Ok(false);
         }
-        self.for_rows::<(), _>(transaction, &format!("DELETE FROM leases WHERE {these}"), &keys(ring_id, &changes.end))
+        self.change_rows(transaction, &format!("DELETE FROM leases WHERE {these}"), &keys(ring_id, &changes.end))
             .await?;
         let start = "INSERT INTO leases (ring_id, since, node, span) VALUES {rows}
                      ON CONFLICT (ring_id, node) DO UPDATE SET since = excluded.since, span = excluded.span";
-        let rows = changes
-            .start
-            .iter()
-            .map(|(node, span)| [Integer(ring_id), Integer(now), Text(node), span.map_or(Integer(FOREVER), millis)]);
-        self.for_rows::<(), _>(transaction, start, &Vec::from_iter(rows)).await?;
+        let rows = changes.start.iter().map(|(node, span)| {
+            [Integer(ring_id), Integer(now), Text(node), span.map_or(Integer(FOREVER), Value::from)]
+        });
+        self.change_rows(transaction, start, &Vec::from_iter(rows)).await?;
         Ok(true)
     }
 }
 
 fn keys(ring_id: i64, nodes: &[Arc<str>]) -> Vec<[Value<'_>; 2]> {
     nodes.iter().map(|node| [Integer(ring_id), Text(node)]).collect()
-}
-
-fn millis<'a>(duration: Duration) -> Value<'a> {
-    Integer(duration.as_millis() as i64)
 }

@@ -1,8 +1,7 @@
 //! Versions, tracked keys and leases in SQL.
 //!
 //! Each query is written once for SQLite and PostgreSQL. Only connecting, `BEGIN`, the clock and
-//! notifications differ. Numbers are always bound as `i64`, because PostgreSQL remembers the
-//! parameter types of a prepared statement.
+//! notifications differ.
 
 mod backup;
 mod contact;
@@ -14,8 +13,10 @@ mod keys;
 mod leases;
 mod postgres;
 mod rings;
+mod sql;
 mod sqlite;
 
+use std::cell::LazyCell;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -23,8 +24,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use include_dir::{Dir, File, include_dir};
+use sqlx::SqlSafeStr;
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::{Any, AnyPool, AssertSqlSafe, SqlSafeStr};
 
 pub use backup::BackupCounts;
 pub use contact::Contact;
@@ -35,6 +36,8 @@ pub use history::{HistoryEntry, Retention, VersionKind};
 pub use keys::{KeyChange, KeyCounts};
 pub use leases::{AgeingLeases, LeaseChanges, Renewal, Renewed, Steadiness};
 pub use rings::{Commit, NewVersion, RingLock, StoredHead};
+
+use sql::{Columns, Either, On, Pool, Query, Session, Transaction, Value, query};
 
 use crate::certificate;
 use crate::ring::{Head, Record, Unreadable};
@@ -59,7 +62,6 @@ const SLOWEST_BYTES_PER_SECOND: u64 = 100_000;
 /// SQLite parses longer statements in quadratic time.
 const ROWS_PER_STATEMENT: usize = 100;
 
-type Transaction = sqlx::Transaction<'static, Any>;
 type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -85,17 +87,11 @@ impl From<sqlx::Error> for Error {
     }
 }
 
-#[derive(Clone, Copy)]
-enum Value<'a> {
-    Integer(i64),
-    Text(&'a str),
-}
-
 /// Where a store is.
 #[derive(Clone, Debug)]
 pub enum Location {
     DataDir(PathBuf),
-    Postgres(DatabaseUrl),
+    Postgres(Box<DatabaseUrl>),
 }
 
 impl fmt::Display for Location {
@@ -109,9 +105,9 @@ impl fmt::Display for Location {
 
 pub struct Store {
     location: Location,
-    readers: AnyPool,
+    readers: Pool,
     /// Apart from the readers, so that a transaction never waits for a connection it holds itself.
-    writers: AnyPool,
+    writers: Pool,
     /// Lets one long write in at a time, so that short ones wait for one of them at most.
     bulk_writer: tokio::sync::Semaphore,
     /// How long a step may take.
@@ -125,7 +121,6 @@ impl Store {
     /// Opens a store. A SQLite file is created if missing, and otherwise checked before anything
     /// can write to it. PostgreSQL is not reached until [`Store::migrate`].
     pub async fn open(location: Location) -> Result<Store> {
-        sqlx::any::install_default_drivers();
         let (readers, writers) = match &location {
             Location::DataDir(folder) => sqlite::open(folder).await?,
             Location::Postgres(url) => postgres::open(url),
@@ -133,7 +128,7 @@ impl Store {
         Ok(Store::over(location, readers, writers))
     }
 
-    fn over(location: Location, readers: AnyPool, writers: AnyPool) -> Store {
+    fn over(location: Location, readers: Pool, writers: Pool) -> Store {
         Store {
             location,
             readers,
@@ -151,18 +146,9 @@ impl Store {
 
     /// Brings the schema up to date. Any number of processes may do so at once.
     pub async fn migrate(&self) -> Result<()> {
-        match &self.location {
-            Location::DataDir(_) => {
-                let mut transaction = self.begin().await?;
-                MIGRATOR
-                    .run_direct(None, &mut *transaction, false)
-                    .await
-                    .map_err(|error| self.migration_error(error))?;
-                self.commit_transaction(transaction).await?;
-                self.enable_shrinking().await;
-                Ok(())
-            }
-            Location::Postgres(_) => self.migrate_postgres().await,
+        match &self.writers {
+            Either::Sqlite(pool) => self.migrate_sqlite(pool).await,
+            Either::Postgres(pool) => self.migrate_postgres(pool).await,
         }
     }
 
@@ -204,33 +190,36 @@ impl Store {
     }
 
     /// Runs a statement for any number of rows, which take the place of `{rows}`, and gathers what it returns.
-    async fn for_rows<T, const COLUMNS: usize>(
+    async fn for_rows<'a, T: Columns>(
         &self,
         transaction: &mut Transaction,
         sql: &str,
-        rows: &[[Value<'_>; COLUMNS]],
-    ) -> Result<Vec<T>>
-    where
-        T: for<'r> sqlx::FromRow<'r, sqlx::any::AnyRow> + Send + Unpin,
-    {
-        let (row, mut returned) = (format!("({})", ["?"; COLUMNS].join(", ")), Vec::new());
-        for chunk in rows.chunks(ROWS_PER_STATEMENT) {
-            let mut query = sqlx::query_as(AssertSqlSafe(sql.replace("{rows}", &placeholders(&row, chunk.len(), 1))));
-            for &value in chunk.as_flattened() {
-                query = match value {
-                    Value::Integer(integer) => query.bind(integer),
-                    Value::Text(text) => query.bind(text),
-                };
-            }
-            returned.extend(self.step(query.fetch_all(&mut **transaction)).await?);
+        rows: &[impl AsRef<[Value<'a>]>],
+    ) -> Result<Vec<T>> {
+        let mut returned = Vec::new();
+        for statement in statements(sql, rows) {
+            returned.extend(self.step(statement.all(transaction.session())).await?);
         }
         Ok(returned)
     }
 
+    /// The same for a statement that returns nothing. It counts the rows that were changed.
+    async fn change_rows<'a>(
+        &self,
+        transaction: &mut Transaction,
+        sql: &str,
+        rows: &[impl AsRef<[Value<'a>]>],
+    ) -> Result<u64> {
+        let mut changed = 0;
+        for statement in statements(sql, rows) {
+            changed += self.step(statement.execute(transaction.session())).await?;
+        }
+        Ok(changed)
+    }
+
     async fn begin(&self) -> Result<Transaction> {
         // SQLite fails a reader that turns into a writer at once, where it makes a writer wait.
-        self.step(self.writers.begin_with(self.dialect("BEGIN IMMEDIATE", "BEGIN ISOLATION LEVEL READ COMMITTED")))
-            .await
+        self.step(self.writers.begin(self.dialect("BEGIN IMMEDIATE", "BEGIN ISOLATION LEVEL READ COMMITTED"))).await
     }
 
     async fn commit_transaction(&self, transaction: Transaction) -> Result<()> {
@@ -250,9 +239,9 @@ impl Store {
         )
     }
 
-    async fn now<'e>(&self, executor: impl sqlx::AnyExecutor<'e>) -> Result<i64> {
-        let sql = AssertSqlSafe(format!("SELECT {}", self.clock()));
-        self.step(sqlx::query_scalar(sql).fetch_one(executor)).await
+    async fn now<'c>(&self, on: impl Into<On<'c>>) -> Result<i64> {
+        let sql = format!("SELECT {}", self.clock());
+        self.step(query(sql).one(on)).await.map(|(now,)| now)
     }
 
     fn dialect(&self, sqlite: &'static str, postgres: &'static str) -> &'static str {
@@ -265,7 +254,7 @@ impl Store {
     /// Fails unless the schema is one that this release has a migration for.
     async fn check_schema(&self) -> Result<i64> {
         let sql = "SELECT COALESCE(MAX(version), 0) FROM _sqlx_migrations";
-        match self.step(sqlx::query_scalar(sql).fetch_one(&self.readers)).await? {
+        match self.step::<(i64,)>(query(sql).one(&self.readers)).await?.0 {
             0 => Err(Error::Unavailable("it has no schema".to_owned())),
             version if MIGRATOR.version_exists(version) => Ok(version),
             version => Err(self.migration_error(MigrateError::VersionMissing(version))),
@@ -291,11 +280,6 @@ impl Store {
                 let (store, error) = (&self.location, error.to_string());
                 Error::Unusable(match certificate::explain(&error) {
                     Some(advice) => format!("cannot trust {store}: {advice} ({error})"),
-                    None if error.contains("extra_float_digits") => {
-                        format!(
-                            "cannot set up {store}: {error}; give PgBouncer ignore_startup_parameters = extra_float_digits"
-                        )
-                    }
                     None => format!("cannot set up {store}: {error}"),
                 })
             }
@@ -303,10 +287,17 @@ impl Store {
     }
 }
 
-/// `count` copies of `pattern`, joined by commas, with each `?` numbered upward from `$first`.
-fn placeholders(pattern: &str, count: usize, first: usize) -> String {
-    let repeated = vec![pattern; count].join(", ");
-    let mut pieces = repeated.split('?');
-    let start = pieces.next().unwrap_or_default().to_owned();
-    pieces.zip(first..).fold(start, |text, (piece, number)| text + "$" + itoa::Buffer::new().format(number) + piece)
+/// As many statements as it takes to put all the rows in the place of `{rows}`.
+fn statements<'a>(sql: &str, rows: &[impl AsRef<[Value<'a>]>]) -> Vec<Query<'a>> {
+    let width = rows.first().map_or(0, |row| row.as_ref().len());
+    let text_for = |count: usize| {
+        let row = |row| Vec::from_iter((1..=width).map(|column| format!("${}", row * width + column))).join(", ");
+        sql.replace("{rows}", &format!("({})", Vec::from_iter((0..count).map(row)).join("), (")))
+    };
+    let full = LazyCell::new(|| text_for(ROWS_PER_STATEMENT));
+    let statement = |chunk: &[_]| {
+        let text = if chunk.len() == ROWS_PER_STATEMENT { full.clone() } else { text_for(chunk.len()) };
+        query(text).bind_all(chunk.iter().flat_map(AsRef::as_ref).copied())
+    };
+    rows.chunks(ROWS_PER_STATEMENT).map(statement).collect()
 }

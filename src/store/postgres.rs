@@ -4,14 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::TryFutureExt;
-use sqlx::any::AnyPoolOptions;
-use sqlx::postgres::PgListener;
-use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, Connection, Executor, Row};
+use sqlx::postgres::{PgListener, PgPoolOptions};
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, PgPool, Row};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{DatabaseUrl, Error, Location, MIGRATOR, Result, STEP_TIMEOUT, Store, Transaction};
+use super::{DatabaseUrl, Error, Location, MIGRATOR, Pool, Result, STEP_TIMEOUT, Session, Store, Transaction, query};
 
 const CHANNEL: &str = "ringway";
 
@@ -23,17 +22,17 @@ const SESSION_SETUP: &str = "SET lock_timeout = '3s'; SET idle_in_transaction_se
 /// The one thing that readers write is a replica's sign of life, which must not wait for a standby.
 const READER_SETUP: &str = "SET synchronous_commit = off";
 /// After a failover, an old connection may lead to a server that is no longer the primary. Dropping
-/// each at once would have a replica that stays on a standby connect for every query.
+/// each at once would have a replica that stays on a standby connect for every statement.
 const READ_ONLY_KEPT_FOR: Duration = Duration::from_secs(3);
 
 /// Returns the readers' pool and the writers'.
-pub fn open(url: &DatabaseUrl) -> (AnyPool, AnyPool) {
+pub fn open(url: &DatabaseUrl) -> (Pool, Pool) {
     (pool(url, &[SESSION_SETUP, READER_SETUP]), pool(url, &[SESSION_SETUP]))
 }
 
-fn pool(url: &DatabaseUrl, setup: &[&str]) -> AnyPool {
+fn pool(url: &DatabaseUrl, setup: &[&str]) -> Pool {
     let setup = Arc::<str>::from(setup.join("; "));
-    let pool = AnyPoolOptions::new()
+    let pool = PgPoolOptions::new()
         .max_connections(5)
         .acquire_timeout(STEP_TIMEOUT)
         .after_connect(move |connection, _| Box::pin(connection.execute(AssertSqlSafe(setup.clone())).map_ok(drop)))
@@ -41,10 +40,10 @@ fn pool(url: &DatabaseUrl, setup: &[&str]) -> AnyPool {
         .before_acquire(|connection, about| Box::pin(is_usable(connection, about.age)))
         // A query that timed out would otherwise keep its place in the pool for ever.
         .after_release(|connection, _| Box::pin(briefly(connection.ping()).map_ok(|()| true)));
-    pool.connect_lazy_with(url.0.clone())
+    Pool::Postgres(pool.connect_lazy_with(url.options.clone()))
 }
 
-async fn is_usable(connection: &mut AnyConnection, age: Duration) -> sqlx::Result<bool> {
+async fn is_usable(connection: &mut PgConnection, age: Duration) -> sqlx::Result<bool> {
     // Not prepared, which would take a second round trip.
     let row = briefly(connection.fetch_one("SELECT current_setting('transaction_read_only')")).await?;
     row.try_get(0).map(|read_only: String| read_only == "off" || age < READ_ONLY_KEPT_FOR)
@@ -52,10 +51,10 @@ async fn is_usable(connection: &mut AnyConnection, age: Duration) -> sqlx::Resul
 
 /// Keeps a commit's place in the pool while it waits for a synchronous standby. The server does not
 /// notice when such a connection is dropped, so replacing each would use up all that it allows.
-pub async fn see_through(commit: JoinHandle<sqlx::Result<()>>, readers: AnyPool) {
+pub async fn see_through(commit: JoinHandle<sqlx::Result<()>>, readers: Pool) {
     let waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND usename = current_user LIMIT 1";
     let stops_waiting = async {
-        while let Ok(Ok(Some(_))) = timeout(STEP_TIMEOUT, sqlx::query(waiting).fetch_optional(&readers)).await {
+        while let Ok(Ok(true)) = timeout(STEP_TIMEOUT, query(waiting).exists(&readers)).await {
             sleep(Duration::from_secs(1)).await;
         }
     };
@@ -93,13 +92,13 @@ pub fn is_temporary(error: &sqlx::Error) -> bool {
 }
 
 impl Store {
-    pub(super) async fn migrate_postgres(&self) -> Result<()> {
+    pub(super) async fn migrate_postgres(&self, pool: &PgPool) -> Result<()> {
         // Outside the pool, so that the migration lock goes with the connection whatever happens.
-        let options = self.writers.connect_options();
-        let connected = self.step(async { Ok(AnyConnection::connect_with(&options).await) }).await?;
+        let options = pool.connect_options();
+        let connected = self.step(async { Ok(PgConnection::connect_with(&options).await) }).await?;
         let mut connection = connected.map_err(|error| self.setup_error(error))?;
-        let encoding = sqlx::query_scalar("SELECT current_setting('server_encoding')").fetch_one(&mut connection);
-        let encoding: String = self.step(encoding).await?;
+        let encoding = query("SELECT current_setting('server_encoding')").one(Session::Postgres(&mut connection));
+        let (encoding,): (String,) = self.step(encoding).await?;
         // SQL_ASCII stores bytes as they come.
         if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
             let fix = "create one with ENCODING 'UTF8', and move any rings with `ringway backup` and `restore`";
@@ -122,8 +121,9 @@ impl Store {
     /// Tells the other replicas, once the transaction commits, to look at a ring.
     pub(super) async fn announce(&self, transaction: &mut Transaction, name: &str, digest: i64) -> Result<()> {
         if let Location::Postgres(_) = self.location {
-            let query = sqlx::query("SELECT 1 FROM pg_notify($1, $2)").bind(CHANNEL).bind(format!("{name} {digest}"));
-            self.step(query.execute(&mut **transaction)).await?;
+            let hint = format!("{name} {digest}");
+            let statement = query("SELECT 1 FROM pg_notify($1, $2)").bind(CHANNEL).bind(&*hint);
+            self.step(statement.execute(transaction.session())).await?;
         }
         Ok(())
     }
@@ -144,7 +144,8 @@ impl Store {
         url: &DatabaseUrl,
         hint: impl Fn(&str, i64),
     ) -> Result<std::convert::Infallible> {
-        let mut listener = self.step(PgListener::connect(url.0.database_url.as_str())).await?;
+        let pool = PgPoolOptions::new().max_connections(1).connect_lazy_with(url.options.clone());
+        let mut listener = self.step(PgListener::connect_with(&pool)).await?;
         self.step(listener.listen(CHANNEL)).await?;
         loop {
             let Ok(received) = timeout(Duration::from_secs(5), listener.recv()).await else {

@@ -2,12 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use sqlx::any::AnyArguments;
-use sqlx::query::QueryAs;
-use sqlx::{Any, AssertSqlSafe};
-
 use super::{
-    Error, Head, LeaseChanges, Record, Result, Retention, Store, Transaction, Unreadable, VersionKind, postgres,
+    Error, Head, LeaseChanges, Query, Record, Result, Retention, Session, Store, Transaction, Unreadable, VersionKind,
+    postgres, query,
 };
 
 fn head_from_row((ring_id, version, digest): (i64, i64, i64)) -> Head {
@@ -71,12 +68,12 @@ impl Store {
     /// A sum over all rings that differs, all but surely, if any of them does.
     pub async fn fingerprint(&self) -> Result<i64> {
         let sql = "SELECT CAST(COALESCE(SUM(digest % $1), 0) AS BIGINT) FROM rings WHERE deleted = 0";
-        self.step(sqlx::query_scalar(sql).bind(Head::FINGERPRINT_MODULUS).fetch_one(&self.readers)).await
+        self.step(query(sql).bind(Head::FINGERPRINT_MODULUS).one(&self.readers)).await.map(|(sum,)| sum)
     }
 
     /// Each ring's name and digest.
     pub async fn digests(&self) -> Result<Vec<(String, i64)>> {
-        self.step(sqlx::query_as("SELECT name, digest FROM rings WHERE deleted = 0").fetch_all(&self.readers)).await
+        self.step(query("SELECT name, digest FROM rings WHERE deleted = 0").all(&self.readers)).await
     }
 
     /// What is stored under a name, with the ring itself unless that is gone or is the `known` version.
@@ -88,11 +85,11 @@ impl Store {
         lock: Option<&mut RingLock>,
     ) -> Result<(StoredHead, Option<Record>)> {
         let mut pooled;
-        let connection = match lock {
-            Some(lock) => &mut *lock.transaction,
+        let mut session = match lock {
+            Some(lock) => lock.transaction.session(),
             None => {
                 pooled = self.step(self.readers.acquire()).await?;
-                &mut *pooled
+                pooled.session()
             }
         };
         let sql = format!(
@@ -100,13 +97,12 @@ impl Store {
              FROM version_floor LEFT JOIN rings ON name = $1 LEFT JOIN versions ON ring_id = id AND versions.version = rings.version"
         );
         let (floor, deleted, ring_id, version, digest, bytes): (i64, i64, i64, i64, i64, i64) =
-            self.step(sqlx::query_as(AssertSqlSafe(sql)).bind(name).fetch_one(&mut *connection)).await?;
+            self.step(query(sql).bind(name).one(session.session())).await?;
         let mut head = (deleted == 0).then(|| head_from_row((ring_id, version, digest)));
         let mut record = None;
         if head.is_some() && head != known {
-            let query = sqlx::query_as(AssertSqlSafe(format!("SELECT {RECORD} {CURRENT} AND name = $1"))).bind(name);
-            record =
-                self.step_moving(bytes as u64, query.fetch_optional(connection)).await?.map(|row| named_record(row).1);
+            let statement = query(format!("SELECT {RECORD} {CURRENT} AND name = $1")).bind(name);
+            record = self.step_moving(bytes as u64, statement.optional(session)).await?.map(|row| named_record(row).1);
             // It may have changed again in between.
             head = record.as_ref().map(|record| record.head);
         }
@@ -115,37 +111,37 @@ impl Store {
     }
 
     pub async fn has_had(&self, name: &str) -> Result<bool> {
-        let query = sqlx::query("SELECT 1 FROM rings WHERE name = $1").bind(name);
-        Ok(self.step(query.fetch_optional(&self.readers)).await?.is_some())
+        let statement = query("SELECT 1 FROM rings WHERE name = $1").bind(name);
+        self.step(statement.exists(&self.readers)).await
     }
 
     /// The next rings by id, with their names. Start from 0; the last page is empty.
     pub async fn current_page(&self, after_ring_id: i64) -> Result<Vec<(String, Record)>> {
-        self.current_page_through(&mut *self.step(self.readers.acquire()).await?, after_ring_id).await
+        self.current_page_through(self.step(self.readers.acquire()).await?.session(), after_ring_id).await
     }
 
     pub(super) async fn current_page_through(
         &self,
-        connection: &mut sqlx::AnyConnection,
+        mut session: Session<'_>,
         after_ring_id: i64,
     ) -> Result<Vec<(String, Record)>> {
-        let page = |columns| AssertSqlSafe(format!("SELECT {columns} {CURRENT} AND id > $1 ORDER BY id LIMIT $2"));
-        let sizes = sqlx::query_scalar(page(SIZE)).bind(after_ring_id).bind(PAGE_RINGS);
+        let page = |columns| format!("SELECT {columns} {CURRENT} AND id > $1 ORDER BY id LIMIT $2");
+        let sizes = query(page(SIZE)).bind(after_ring_id).bind(PAGE_RINGS);
         let (mut count, mut bytes) = (0i64, 0i64);
-        for size in self.step::<Vec<i64>>(sizes.fetch_all(&mut *connection)).await? {
+        for (size,) in self.step::<Vec<(i64,)>>(sizes.all(session.session())).await? {
             if bytes < PAGE_BYTES {
                 (count, bytes) = (count + 1, bytes + size);
             }
         }
-        let rows = sqlx::query_as(page(RECORD)).bind(after_ring_id).bind(count).fetch_all(connection);
+        let rows = query(page(RECORD)).bind(after_ring_id).bind(count).all(session);
         Ok(self.step_moving(bytes as u64, rows).await?.into_iter().map(named_record).collect())
     }
 
     /// The name of a ring whose current version does not match its digest, if there is one.
-    pub(super) async fn find_damaged(&self, connection: &mut sqlx::AnyConnection) -> Result<Option<String>> {
+    pub(super) async fn find_damaged(&self, mut session: Session<'_>) -> Result<Option<String>> {
         let mut after = 0;
         loop {
-            let page = self.current_page_through(&mut *connection, after).await?;
+            let page = self.current_page_through(session.session(), after).await?;
             let Some((_, last)) = page.last() else { return Ok(None) };
             after = last.head.ring_id;
             if let Some((name, _)) = page.into_iter().find(|(_, record)| record.verify() == Err(Unreadable::Damaged)) {
@@ -159,7 +155,7 @@ impl Store {
         for _ in 0..LOCK_ATTEMPTS {
             let mut transaction = self.begin().await?;
             let unless_busy = async {
-                match self.locking(name).fetch_optional(&mut *transaction).await {
+                match self.locking(name).optional(transaction.session()).await {
                     Err(error) if postgres::is_lock_timeout(&error) => Ok(None),
                     outcome => outcome.map(Some),
                 }
@@ -173,15 +169,15 @@ impl Store {
 
     /// Holds off other writers of a ring until the transaction ends.
     pub(super) async fn lock_ring(&self, transaction: &mut Transaction, name: &str) -> Result<Option<Head>> {
-        Ok(self.step(self.locking(name).fetch_optional(&mut **transaction)).await?.map(head_from_row))
+        Ok(self.step(self.locking(name).optional(transaction.session())).await?.map(head_from_row))
     }
 
-    fn locking(&self, name: &str) -> QueryAs<'static, Any, (i64, i64, i64), AnyArguments> {
+    fn locking<'a>(&self, name: &'a str) -> Query<'a> {
         let sql = self.dialect(
             "SELECT id, version, digest FROM rings WHERE name = $1 AND deleted = 0",
             "SELECT id, version, digest FROM rings WHERE name = $1 AND deleted = 0 FOR UPDATE",
         );
-        sqlx::query_as(sql).bind(name.to_owned())
+        query(sql).bind(name)
     }
 
     /// Returns false, having written nothing, if the ring or its leases are no longer as expected.
@@ -195,7 +191,7 @@ impl Store {
             // Nothing to write. The lock has shown that no unconfirmed commit is still on its way.
             (None, _) => return Ok(true),
         };
-        let now = self.now(&mut *transaction).await?;
+        let now = self.now(transaction.session()).await?;
         // Whatever kept this waiting may have kept heartbeats waiting too, as under SQLite it does.
         // Distance is no such wait: taking the lock is three round trips, and reading the clock was one.
         let round_trip = asked.elapsed() - waited;
@@ -250,20 +246,20 @@ impl Store {
         let sql = "INSERT INTO rings (name, id, version, digest, deleted) VALUES ($1, $2, $3, $4, 0)
                    ON CONFLICT (name) DO UPDATE SET id = $2, version = $3, digest = $4, deleted = 0
                    WHERE rings.deleted = 1 AND rings.version < $3";
-        let query = sqlx::query(sql).bind(name).bind(head.ring_id).bind(head.version as i64).bind(head.digest);
-        if self.step(query.execute(&mut **transaction)).await?.rows_affected() == 0 {
+        let statement = query(sql).bind(name).bind(head.ring_id).bind(head.version as i64).bind(head.digest);
+        if self.step(statement.execute(transaction.session())).await? == 0 {
             return Ok(false);
         }
         if version.undeletes {
             return self.take_deleted(transaction, head.ring_id).await;
         }
         let sql = "INSERT INTO incarnations (ring_id, key_count, dropped) VALUES ($1, 0, 0)";
-        self.step(sqlx::query(sql).bind(head.ring_id).execute(&mut **transaction)).await.map(|_| true)
+        self.step(query(sql).bind(head.ring_id).execute(transaction.session())).await.map(|_| true)
     }
 
     pub(super) async fn set_head(&self, transaction: &mut Transaction, head: Head) -> Result<()> {
         let sql = "UPDATE rings SET version = $2, digest = $3 WHERE id = $1";
-        let query = sqlx::query(sql).bind(head.ring_id).bind(head.version as i64).bind(head.digest);
-        self.step(query.execute(&mut **transaction)).await.map(drop)
+        let statement = query(sql).bind(head.ring_id).bind(head.version as i64).bind(head.digest);
+        self.step(statement.execute(transaction.session())).await.map(drop)
     }
 }

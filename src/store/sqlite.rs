@@ -2,18 +2,18 @@
 
 use std::fs::{self, File};
 use std::path::Path;
+use std::time::Duration;
 
-use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
-use sqlx::any::AnyPoolOptions;
-use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, Connection, Executor};
+use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{ConnectOptions, Connection, Executor, SqliteConnection, SqlitePool};
 
-use super::{Error, Location, MIGRATOR, Result, Store};
+use super::{Error, Location, MIGRATOR, Pool, Result, Session, Store, Transaction, query};
 
 pub const FILE_NAME: &str = "ringway.db";
 const LOG_NAME: &str = "ringway.db-wal";
 
 /// Returns the readers' pool and the writer's.
-pub async fn open(folder: &Path) -> Result<(AnyPool, AnyPool)> {
+pub async fn open(folder: &Path) -> Result<(Pool, Pool)> {
     let file = folder.join(FILE_NAME);
     if file.exists() || folder.join(LOG_NAME).exists() {
         inspect(folder).await?;
@@ -21,19 +21,18 @@ pub async fn open(folder: &Path) -> Result<(AnyPool, AnyPool)> {
         let failure = |error| Error::Unusable(format!("cannot create {}: {error}", file.display()));
         create(folder).await.map_err(failure)?;
     }
-    let setup = "PRAGMA busy_timeout = 3000; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864";
+    let options = options(&file).synchronous(SqliteSynchronous::Full).pragma("journal_size_limit", "67108864");
     // A pool would retry in silence, and report only that it timed out.
-    connect(&file, "mode=rw", setup).await.map_err(|error| cannot_open(&file, error))?.close().await?;
-    Ok((pool(&file, "mode=rw", 4, setup)?, pool(&file, "mode=rw", 1, setup)?))
+    connect(&options).await.map_err(|error| cannot_open(&file, error))?.close().await?;
+    Ok((pool(options.clone(), 4), pool(options, 1)))
 }
 
-fn url(file: &Path, options: &str) -> String {
-    format!("sqlite:{}?{options}", percent_encode(file.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC))
+fn options(file: &Path) -> SqliteConnectOptions {
+    SqliteConnectOptions::new().filename(file).busy_timeout(Duration::from_secs(3))
 }
 
-async fn connect(file: &Path, options: &str, setup: &'static str) -> sqlx::Result<AnyConnection> {
-    let mut connection = AnyConnection::connect(&url(file, options)).await?;
-    connection.execute(setup).await?;
+async fn connect(options: &SqliteConnectOptions) -> sqlx::Result<SqliteConnection> {
+    let mut connection = options.connect().await?;
     connection.execute("SELECT COUNT(*) FROM sqlite_schema").await?;
     Ok(connection)
 }
@@ -65,19 +64,17 @@ fn damaged(file: &Path, cause: impl std::fmt::Display) -> Error {
     ))
 }
 
-fn pool(file: &Path, options: &str, connections: u32, setup: &'static str) -> Result<AnyPool> {
-    let pool = AnyPoolOptions::new()
-        .max_connections(connections)
-        .test_before_acquire(false)
-        .after_connect(move |connection, _| Box::pin(async move { connection.execute(setup).await.map(drop) }));
-    Ok(pool.connect_lazy(&url(file, options))?)
+fn pool(options: SqliteConnectOptions, connections: u32) -> Pool {
+    Pool::Sqlite(
+        SqlitePoolOptions::new().max_connections(connections).test_before_acquire(false).connect_lazy_with(options),
+    )
 }
 
 /// The file appears whole or not at all, so that one without a schema can only be damage.
 async fn create(folder: &Path) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     fs::create_dir_all(folder)?;
     let draft = tempfile::Builder::new().prefix("new-").tempfile_in(folder)?;
-    let mut connection = AnyConnection::connect(&url(draft.path(), "mode=rw")).await?;
+    let mut connection = options(draft.path()).connect().await?;
     connection.execute("PRAGMA auto_vacuum = INCREMENTAL").await?;
     MIGRATOR.run_direct(None, &mut connection, false).await?;
     connection.execute("PRAGMA journal_mode = WAL").await?;
@@ -102,15 +99,14 @@ async fn inspect(folder: &Path) -> Result<()> {
         return Err(damaged(&file, "the file is empty or missing"));
     }
     // With no log to replay, `immutable` keeps SQLite from creating one.
-    let options = if folder.join(LOG_NAME).exists() { "mode=ro" } else { "mode=ro&immutable=1" };
-    let setup = "PRAGMA busy_timeout = 3000";
-    let mut connection = connect(&file, options, setup).await.map_err(|error| cannot_open(&file, error))?;
-    let pool = pool(&file, options, 1, setup)?;
+    let options = options(&file).read_only(true).immutable(!folder.join(LOG_NAME).exists());
+    let mut connection = connect(&options).await.map_err(|error| cannot_open(&file, error))?;
+    let pool = pool(options, 1);
     let store = Store::over(Location::DataDir(folder.to_owned()), pool.clone(), pool).patient();
     let outcome = async {
         check_pages(&mut connection).await.map_err(|error| cannot_open(&file, error))?;
         store.check_schema().await?;
-        match store.find_damaged(&mut connection).await.map_err(|error| cannot_open(&file, error))? {
+        match store.find_damaged(Session::Sqlite(&mut connection)).await.map_err(|error| cannot_open(&file, error))? {
             Some(name) => Err(damaged(&file, format!("ring {name:?} does not match its digest"))),
             None => Ok(()),
         }
@@ -121,28 +117,37 @@ async fn inspect(folder: &Path) -> Result<()> {
     outcome
 }
 
-async fn check_pages(connection: &mut AnyConnection) -> Result<()> {
-    let pages: String = sqlx::query_scalar("PRAGMA quick_check(1)").fetch_one(&mut *connection).await?;
-    let schema = sqlx::query("SELECT 1 FROM sqlite_schema WHERE name = '_sqlx_migrations'").fetch_optional(connection);
+async fn check_pages(connection: &mut SqliteConnection) -> Result<()> {
+    let (pages,): (String,) = query("PRAGMA quick_check(1)").one(Session::Sqlite(connection)).await?;
+    let schema =
+        query("SELECT 1 FROM sqlite_schema WHERE name = '_sqlx_migrations'").exists(Session::Sqlite(connection));
     match pages.as_str() {
-        "ok" => schema.await?.map(drop).ok_or_else(|| Error::Unusable("it has no schema".to_owned())),
+        "ok" => schema.await?.then_some(()).ok_or_else(|| Error::Unusable("it has no schema".to_owned())),
         fault => Err(Error::Unusable(fault.replace('\n', " "))),
     }
 }
 
 impl Store {
+    pub(super) async fn migrate_sqlite(&self, pool: &SqlitePool) -> Result<()> {
+        let mut transaction = self.step(pool.begin_with("BEGIN IMMEDIATE")).await?;
+        MIGRATOR.run_direct(None, &mut *transaction, false).await.map_err(|error| self.migration_error(error))?;
+        self.commit_transaction(Transaction::Sqlite(transaction)).await?;
+        self.enable_shrinking().await;
+        Ok(())
+    }
+
     /// Gives a little of a SQLite file's free space back to the disk. Returns false once no more is worth it.
     pub async fn shrink(&self) -> Result<bool> {
         if !self.has_much_free_space("auto_vacuum > 0").await? {
             return Ok(false);
         }
-        self.step(self.writers.execute("PRAGMA incremental_vacuum(1000)")).await.map(|_| true)
+        self.step(query("PRAGMA incremental_vacuum(1000)").execute(&self.writers)).await.map(|_| true)
     }
 
     /// A file that 0.1.0 made can shrink only once it has been rewritten, which holds up all writes.
-    pub(super) async fn enable_shrinking(&self) {
+    async fn enable_shrinking(&self) {
         if self.has_much_free_space("auto_vacuum = 0").await.unwrap_or(false)
-            && let Err(error) = self.writers.execute("PRAGMA auto_vacuum = INCREMENTAL; VACUUM").await
+            && let Err(error) = query("PRAGMA auto_vacuum = INCREMENTAL; VACUUM").execute(&self.writers).await
         {
             tracing::warn!(%error, "cannot give the store's free space back");
         }
@@ -155,6 +160,6 @@ impl Store {
             "SELECT 1 FROM pragma_freelist_count, pragma_page_count, pragma_auto_vacuum
              WHERE freelist_count > MAX(1000, page_count / 10) AND {condition}"
         );
-        Ok(self.step(sqlx::query(AssertSqlSafe(sql)).fetch_optional(&self.readers)).await?.is_some())
+        self.step(query(sql).exists(&self.readers)).await
     }
 }

@@ -53,6 +53,13 @@ fn tls_is_as_strict_as_the_url_asks_and_the_password_is_never_shown() {
     for mode in ["verify-full", "verify-ca", "require", "prefer"] {
         refuses(with(&format!("sslmode={mode}&sslrootcert={wrong}")), "cannot trust");
     }
+    // The system's authorities count only while the URL names none.
+    let public = Server::spawn(serve(with("sslmode=verify-full")).env("SSL_CERT_FILE", &trusted));
+    eventually("a write", || public.put("r", json!({})).status < 300);
+    for mode in ["verify-full", "verify-ca"] {
+        let mut command = serve(with(&format!("sslmode={mode}&sslrootcert={wrong}")));
+        assert!(failure_of(command.env("SSL_CERT_FILE", &trusted)).contains("cannot trust"));
+    }
     for (url, cause) in [
         (with("ssl=true"), "sslmode=verify-full"),
         (with("ssl_mode=verify-full"), "\"ssl_mode\""),
@@ -158,4 +165,15 @@ fn many_large_rings_load_over_a_narrow_link() {
     link.narrow_to(1_500_000);
     let far = store.serve_with(&["--database-url", &Postgres::url_at(&link.address)]);
     assert_eq!(far.get("/v1/rings").ok(), near.get("/v1/rings").ok());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and PgBouncer"]
+fn pgbouncer_works_with_its_defaults() {
+    let store = Store::postgres();
+    let (_pooler, url) = store.database().pooler();
+    let [first, second] = [(); 2].map(|()| store.serve_with(&["--database-url", &url]));
+    first.put("r", json!({"nodes": [{"id": "a", "ttl_seconds": 60}]})).ok();
+    eventually("the other replica has it", || second.get("r/lookup?key=k").status == 200);
+    crate::heartbeats::beat(&second, "r", "a").is(204);
 }

@@ -1,6 +1,7 @@
 mod http;
 mod link;
 mod postgres;
+mod process;
 mod server;
 
 pub use std::thread::{scope, sleep};
@@ -9,6 +10,7 @@ pub use std::time::{Duration, Instant};
 pub use http::{Api, Reply};
 pub use link::Link;
 pub use postgres::Postgres;
+pub use process::{Process, free_port};
 use ringway::ring::Ring;
 pub use rustix::process::Signal;
 pub use serde_json::{Value, json};

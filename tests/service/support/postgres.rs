@@ -6,10 +6,11 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU16, Ordering};
 
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tempfile::TempDir;
+
+use super::{Process, free_port};
 
 /// PostgreSQL will not run as root. This is Debian's and most others' `nobody`.
 const UNPRIVILEGED: u32 = 65534;
@@ -117,6 +118,20 @@ impl Postgres {
         self.resume();
     }
 
+    /// PgBouncer in front of it, with no setting but those that it cannot start without.
+    pub fn pooler(&self) -> (Process, String) {
+        let port = free_port();
+        self.write("users.txt", &format!("\"ringway\" \"{}\"\n", Self::PASSWORD));
+        let settings = format!(
+            "[databases]\n* = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
+             unix_socket_dir =\nauth_file = users.txt\n",
+            self.port
+        );
+        self.write("pgbouncer.ini", &settings);
+        let process = Process::start(self.command("/usr/sbin/pgbouncer").arg("pgbouncer.ini"));
+        (process, Self::url_at(&format!("127.0.0.1:{port}")))
+    }
+
     fn run(&self, program: &str, arguments: &[&str]) {
         let output = self.command(program).args(arguments).output().unwrap();
         assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
@@ -152,11 +167,4 @@ fn give_away(path: &Path) {
     if geteuid().is_root() {
         chown(path, Some(UNPRIVILEGED), Some(UNPRIVILEGED)).unwrap();
     }
-}
-
-/// Below the range that the kernel hands out, so that nothing takes it while PostgreSQL is down.
-fn free_port() -> u16 {
-    static TAKEN: AtomicU16 = AtomicU16::new(0);
-    let next = || 20_000 + (std::process::id() % 100) as u16 * 100 + TAKEN.fetch_add(1, Ordering::Relaxed);
-    std::iter::repeat_with(next).find(|&port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
 }

@@ -58,16 +58,25 @@ impl Store {
     /// Runs SQL behind ringway's back, and returns the first column of the last row, if it is a number.
     pub fn sql(&self, sql: &'static str) -> Option<i64> {
         use sqlx::{Connection, Row};
-        let url = match self {
-            Store::Sqlite(_) => format!("sqlite:{}", super::encoded(self.file().to_str().unwrap())),
-            Store::Postgres(database) => database.url(),
-        };
-        sqlx::any::install_default_drivers();
+        macro_rules! run_on {
+            ($connecting:expr) => {{
+                let mut connection = $connecting.await.unwrap();
+                let rows = sqlx::raw_sql(sql).fetch_all(&mut connection).await.unwrap();
+                connection.close().await.unwrap();
+                rows.last().and_then(|row| row.try_get(0).ok())
+            }};
+        }
         tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-            let mut connection = sqlx::AnyConnection::connect(&url).await.unwrap();
-            let rows = sqlx::raw_sql(sql).fetch_all(&mut connection).await.unwrap();
-            connection.close().await.unwrap();
-            rows.last().and_then(|row| row.try_get(0).ok())
+            match self {
+                Store::Sqlite(_) => {
+                    let options = sqlx::sqlite::SqliteConnectOptions::new().filename(self.file());
+                    run_on!(sqlx::SqliteConnection::connect_with(&options))
+                }
+                Store::Postgres(database) => {
+                    let url = database.url();
+                    run_on!(sqlx::PgConnection::connect(&url))
+                }
+            }
         })
     }
 
