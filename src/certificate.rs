@@ -28,3 +28,10 @@ pub fn explain(error: &str) -> Option<&'static str> {
     let cause = CAUSES.iter().find(|(mark, _)| error.contains(mark)).map(|&(_, cause)| cause);
     error.contains("invalid peer certificate").then(|| cause.unwrap_or("its certificate was refused; check it"))
 }
+
+/// The error's text, after its explanation if it has one.
+#[cfg(feature = "server")]
+pub fn explained(error: impl ToString) -> String {
+    let error = error.to_string();
+    explain(&error).map(|advice| format!("{advice} ({error})")).unwrap_or(error)
+}

@@ -37,6 +37,8 @@ pub fn run(options: &ServeOptions, calling: &ClientOptions) -> anyhow::Result<()
 async fn serve(options: &ServeOptions, calling: &ClientOptions) -> anyhow::Result<()> {
     let access = &options.access;
     let addresses = options.listen.iter().map(|text| text.trim().parse()).collect::<anyhow::Result<Vec<Address>>>()?;
+    // Before they are read, so that no change is missed.
+    let mut files = FileWatch::of([&access.tokens_file, &access.tls_cert, &access.tls_key].into_iter().flatten());
     let tokens = read_tokens(access)?;
     let exposed = addresses.iter().find(|address| !address.is_local());
     if let Some(address) = exposed.filter(|_| !access.no_auth) {
@@ -68,7 +70,6 @@ async fn serve(options: &ServeOptions, calling: &ClientOptions) -> anyhow::Resul
         max_connections,
         idle_timeout: Duration::from_secs(options.idle_seconds),
     };
-    let mut files = FileWatch::of([&access.tokens_file, &access.tls_cert, &access.tls_key].into_iter().flatten());
     let shutdown = async {
         loop {
             let signal = tokio::select! {

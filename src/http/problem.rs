@@ -14,7 +14,9 @@ pub type Result<T, E = Problem> = std::result::Result<T, E>;
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let (status, is_read_only) = (self.code.status(), self.code == Code::ReadOnly);
-        let mut response = (status, [(header::CONTENT_TYPE, CONTENT_TYPE)], axum::Json(self)).into_response();
+        // Behind a balancer of connections, the caller may then reach a replica that has the store.
+        let closing = (self.code == Code::StoreUnavailable).then_some([(header::CONNECTION, "close")]);
+        let mut response = (status, [(header::CONTENT_TYPE, CONTENT_TYPE)], closing, axum::Json(self)).into_response();
         let extra = match status {
             StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
             StatusCode::METHOD_NOT_ALLOWED if is_read_only => (header::ALLOW, ""),

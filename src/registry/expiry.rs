@@ -53,7 +53,8 @@ impl Expiry {
     async fn sweep(&mut self) -> Result<()> {
         let Shared { id, store, listening, .. } = &*self.shared;
         let takes_heartbeats = listening.lock().takes_heartbeats();
-        let contact = store.contact(takes_heartbeats.then_some(id)).await?;
+        let delay = listening.lock().delay();
+        let contact = store.contact(takes_heartbeats.then_some((id, delay))).await?;
         self.may_have_future_leases |= listening.lock().note_contact(contact);
         if self.may_have_future_leases {
             store.restart_future_leases().await?;

@@ -49,7 +49,7 @@ struct Stretch {
 
 impl Listening {
     /// Returns true if heartbeats may have been stamped with times that are now in the future.
-    pub fn note_contact(&mut self, Contact { now, silenced }: Contact) -> bool {
+    pub fn note_contact(&mut self, Contact { now, silenced, stalled_since }: Contact) -> bool {
         self.note_if_stalled();
         let (previous, deaf_since) = (self.last_contact.replace((Instant::now(), now)), self.deaf_since.take());
         let Some((then, their_then)) = previous.filter(|&(_, their_then)| now > their_then - millis(STALL)) else {
@@ -61,7 +61,7 @@ impl Listening {
         // A long round on our clock means that we or the database paused, and one on its clock alone
         // that someone set it forward. A database that is merely far away is as slow every time.
         let is_late = millis(then.elapsed()).max(now - their_then) > millis(self.usual_round() + STALL);
-        let deaf_from = deaf_since.map(|since| now - millis(since.elapsed())).into_iter();
+        let deaf_from = deaf_since.map(|since| now - millis(since.elapsed())).into_iter().chain(stalled_since);
         match deaf_from.chain(is_late.then_some(their_then)).min() {
             Some(from) => self.break_off(from, now),
             None => self.stretches.back_mut().into_iter().for_each(|last| last.to = now.max(last.to)),
@@ -131,7 +131,7 @@ impl Listening {
 
     /// How long a heartbeat usually takes to commit. It waits for the batch before its own, and
     /// each takes about as long as the calls of a round.
-    fn delay(&self) -> Duration {
+    pub fn delay(&self) -> Duration {
         2 * self.usual_round().saturating_sub(CONTACT_EVERY)
     }
 
@@ -174,7 +174,7 @@ mod tests {
             for _ in 0..count {
                 advance(duration(length)).await;
                 self.now += length;
-                self.listening.note_contact(Contact { now: self.now, silenced: None });
+                self.listening.note_contact(Contact { now: self.now, silenced: None, stalled_since: None });
             }
         }
 
@@ -223,6 +223,14 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
+    async fn so_is_a_commit_that_stalls_on_another_replica() {
+        let mut replica = Replica::running().await;
+        replica.rounds(4, 250).await;
+        replica.listening.note_contact(Contact { now: 1000, silenced: None, stalled_since: Some(0) });
+        assert_eq!(replica.listened_since(-1000), 1000);
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn a_step_of_the_clock_is_no_silence_and_holds_up_nothing() {
         let mut replica = Replica::running().await;
         replica.now += 3_600_000;
@@ -230,7 +238,7 @@ mod tests {
         assert_eq!(replica.listened_since(-1000), 1000 + 1000);
 
         replica.now = 0;
-        assert!(replica.listening.note_contact(Contact { now: 0, silenced: None }));
+        assert!(replica.listening.note_contact(Contact { now: 0, silenced: None, stalled_since: None }));
         replica.rounds(8, 250).await;
         assert_eq!([-30_000, 0].map(|since| replica.listened_since(since)), [2000, 2000]);
     }
@@ -238,7 +246,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_replica_that_fell_silent_excuses_only_the_silences_that_began_around_then() {
         let mut replica = Replica::running().await;
-        replica.listening.note_contact(Contact { now: 0, silenced: Some(-2000) });
+        replica.listening.note_contact(Contact { now: 0, silenced: Some(-2000), stalled_since: None });
         replica.rounds(40, 250).await;
         assert_eq!(
             [-3000, 2000, 4000].map(|since| replica.listening.silence(String::new(), since).lost_a_replica),

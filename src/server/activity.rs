@@ -43,7 +43,7 @@ impl Activity {
     #[inline]
     pub fn note_read(&self) {
         self.read.store(true, Relaxed);
-        if self.handlers.load(Relaxed) == 0 && !self.multiplexed.load(Relaxed) {
+        if !self.is_handling() && !self.multiplexed.load(Relaxed) {
             self.between_heads.store(false, Relaxed);
         }
     }
@@ -68,6 +68,11 @@ impl Activity {
         self.multiplexed.store(multiplexed, Relaxed);
     }
 
+    #[inline]
+    pub fn is_handling(&self) -> bool {
+        self.handlers.load(Relaxed) > 0
+    }
+
     pub fn handling(self: &Arc<Self>) -> Handling {
         self.handlers.fetch_add(1, Relaxed);
         Handling(self.clone())
@@ -88,7 +93,7 @@ impl Activity {
             let extend = |so_far: Duration, goes_on: bool| if goes_on { so_far + SAMPLE_EVERY } else { Duration::ZERO };
             in_head = extend(if began_request { Duration::ZERO } else { in_head }, !self.between_heads.load(Relaxed));
             blocked = extend(blocked, written == 0 && self.write_blocked.load(Relaxed));
-            idle = extend(idle, !is_in_use && self.handlers.load(Relaxed) == 0);
+            idle = extend(idle, !is_in_use && !self.is_handling());
         }
     }
 }

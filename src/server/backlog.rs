@@ -3,14 +3,18 @@
 //! One connection carries many streams, and its peer decides when each answer may be sent. So the
 //! limit on connections does not bound them.
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::{Context, Poll};
+use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use axum::http::Request;
 use axum::response::Response;
 use futures_util::FutureExt;
 use http_body_util::BodyExt;
+use tokio::time::{Sleep, sleep};
 
 use crate::http::{UNCHARGED_BYTES, charged};
 
@@ -19,6 +23,8 @@ const STREAM_BYTES: usize = 2 << 10;
 /// For each connection, whatever the others hold.
 const OWN_BYTES: usize = 8 << 10;
 const SHARED_BYTES: usize = 64 << 20;
+/// Once half of that is held, a connection that takes none of its answers for this long makes room for the rest.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// What all connections hold beyond their own allowance.
 #[derive(Default)]
@@ -38,11 +44,13 @@ pub struct Unanswered {
 pub struct Claim<'a> {
     all: &'a Backlogs,
     bytes: usize,
+    /// Runs while the claim does not shrink.
+    patience: Option<Pin<Box<Sleep>>>,
 }
 
 impl Backlogs {
     pub fn claim(&self) -> Claim<'_> {
-        Claim { all: self, bytes: 0 }
+        Claim { all: self, bytes: 0, patience: None }
     }
 }
 
@@ -78,15 +86,25 @@ impl Drop for Unanswered {
 
 impl Claim<'_> {
     /// To be asked once all that can be sent has been, so that a burst of lookups claims nothing.
-    /// Returns false if the backlog has grown and there is no room for it.
+    /// Is ready if the connection must go. While `is_handling`, it may be us that its streams wait for.
     #[inline]
-    pub fn covers(&mut self, backlog: &Backlog) -> bool {
-        let needed = backlog.0.load(Relaxed).saturating_sub(OWN_BYTES);
-        match std::mem::replace(&mut self.bytes, needed) {
-            held if held < needed => self.all.0.fetch_add(needed - held, Relaxed) + needed - held <= SHARED_BYTES,
-            held if held > needed => self.all.0.fetch_sub(held - needed, Relaxed) > 0,
-            _ => true,
+    pub fn poll_excess(&mut self, cx: &mut Context<'_>, backlog: &Backlog, is_handling: bool) -> Poll<()> {
+        let (all, needed) = (&self.all.0, backlog.0.load(Relaxed).saturating_sub(OWN_BYTES));
+        let held = std::mem::replace(&mut self.bytes, needed);
+        if held < needed && all.fetch_add(needed - held, Relaxed) + needed - held > SHARED_BYTES {
+            return Poll::Ready(());
         }
+        if held > needed {
+            all.fetch_sub(held - needed, Relaxed);
+            self.patience = None;
+        }
+        while needed > 0 && self.patience.get_or_insert_with(|| Box::pin(sleep(PATIENCE))).poll_unpin(cx).is_ready() {
+            if !is_handling && all.load(Relaxed) > SHARED_BYTES / 2 {
+                return Poll::Ready(());
+            }
+            self.patience = None;
+        }
+        Poll::Pending
     }
 }
 

@@ -4,7 +4,6 @@ use std::convert::Infallible;
 use std::future::{Ready, poll_fn, ready};
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::Duration;
 
 use axum::http::{HeaderValue, Request, Version, header};
@@ -64,7 +63,7 @@ pub async fn serve(
     tokio::select! {
         biased;
         ended = socket.drive(conversation) => ended.unwrap_or_else(|error| tracing::debug!(%error, "a connection failed")),
-        () = poll_fn(|_| if claim.covers(&backlog) { Poll::Pending } else { Poll::Ready(()) }) => {
+        () = poll_fn(|cx| claim.poll_excess(cx, &backlog, activity.is_handling())) => {
             tracing::debug!("closing a connection with too many streams that wait");
         }
         () = overdue => tracing::debug!("a connection timed out"),

@@ -8,6 +8,8 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
 
+use crate::certificate::explained;
+
 pub struct TlsFiles {
     pub certificate: PathBuf,
     pub key: PathBuf,
@@ -46,7 +48,8 @@ impl TlsFiles {
         let builder = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
         let config =
             builder.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(chain, secret);
-        let mut config = config.with_context(|| format!("cannot use {certificate} with {key}"))?;
+        let mut config =
+            config.map_err(|error| anyhow!("cannot use {certificate} with {key}: {}", explained(error)))?;
         config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         Ok(config)
     }

@@ -9,6 +9,9 @@ use super::{Location, Result, Store, query};
 /// A replica that has not called for this long is silent. It is well under the shortest TTL.
 const SILENT_AFTER: Duration = Duration::from_millis(1250);
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(86_400);
+/// Only the replica whose commit hangs would otherwise know that no heartbeat can be recorded.
+const STALLED_SINCE: &str = "(SELECT CAST(extract(epoch from MIN(query_start)) * 1000 AS BIGINT) FROM pg_stat_activity
+    WHERE wait_event = 'SyncRep' AND usename = current_user AND query_start < clock_timestamp() - interval '1 s')";
 
 /// Times are on the database's clock, in Unix milliseconds.
 #[derive(Clone, Copy, Debug)]
@@ -16,32 +19,37 @@ pub struct Contact {
     pub now: i64,
     /// The last call of the listener that fell silent most recently.
     pub silenced: Option<i64>,
+    /// Since when commits have been waiting for a synchronous standby, if that is long.
+    pub stalled_since: Option<i64>,
 }
 
 impl Store {
-    /// A replica that takes heartbeats gives its id as `listener`. If this fails, everything else
-    /// is refused at once until it succeeds again.
-    pub async fn contact(&self, listener: Option<&str>) -> Result<Contact> {
+    /// A replica that takes heartbeats gives its id as `listener`, with how late its distance may make its
+    /// next call. If this fails, everything else is refused at once until it succeeds again.
+    pub async fn contact(&self, listener: Option<(&str, Duration)>) -> Result<Contact> {
         let (clock, silent_after) = (self.clock(), SILENT_AFTER.as_millis());
-        let answer = format!("{clock}, (SELECT MAX(seen) FROM listeners WHERE seen < {clock} - {silent_after})");
+        let stalled = self.dialect("NULL", STALLED_SINCE);
+        let answer =
+            format!("{clock}, (SELECT MAX(seen) FROM listeners WHERE seen < {clock} - {silent_after}), {stalled}");
         let statement = match (listener, &self.location) {
-            (Some(id), Location::Postgres(_)) => query(format!(
-                "INSERT INTO listeners (id, seen) VALUES ($1, {clock})
+            (Some((id, delay)), Location::Postgres(_)) => query(format!(
+                "INSERT INTO listeners (id, seen) VALUES ($1, {clock} + $2)
                  ON CONFLICT (id) DO UPDATE SET seen = excluded.seen RETURNING {answer}"
             ))
-            .bind(id),
+            .bind(id)
+            .bind(delay),
             _ => query(format!("SELECT {answer}")),
         };
         let mut was_answered = false;
         let exchange = async {
-            let outcome = statement.one(&self.readers).await;
+            let outcome = statement.one(&self.contact).await;
             // A standby that refuses the write is within reach all the same.
             was_answered = outcome.as_ref().map_or_else(|error| error.as_database_error().is_some(), |_| true);
             outcome
         };
         let answered = self.within(self.patience, exchange).await;
         self.is_cut_off.store(!was_answered, Relaxed);
-        answered.map(|(now, silenced)| Contact { now, silenced })
+        answered.map(|(now, silenced, stalled_since)| Contact { now, silenced, stalled_since })
     }
 
     /// For a replica that stops taking heartbeats, so that it is not taken to be cut off. It also

@@ -87,7 +87,9 @@ impl Store {
             "SELECT serial, running_bytes FROM versions WHERE ring_id = $1 AND kind = $2 ORDER BY serial DESC LIMIT 1",
         );
         let (serial, bytes): (i64, i64) = self.step(latest.optional(transaction.session())).await?.unwrap_or_default();
-        let (serial, bytes) = (serial + 1, bytes + (ROW_BYTES + definition.len() + slot_table.len()) as i64);
+        let size = (ROW_BYTES + definition.len() + slot_table.len()) as u64;
+        let (serial, bytes) = (serial + 1, bytes + size as i64);
+        self.allow_sending(transaction, size).await?;
         let insert = of_kind(
             "INSERT INTO versions (ring_id, kind, version, digest, serial, running_bytes, made_at, author, summary, format, definition, slot_table)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
@@ -95,7 +97,7 @@ impl Store {
         let insert = insert.bind(head.version as i64).bind(head.digest).bind(serial).bind(bytes).bind(now);
         let insert =
             insert.bind(&*new.author).bind(&*new.summary).bind(*format).bind(&**definition).bind(&**slot_table);
-        self.step(insert.execute(transaction.session())).await?;
+        self.step_moving(size, insert.execute(transaction.session())).await?;
 
         let Some(retention) = retention.filter(|retention| serial > retention.versions.into()) else { return Ok(()) };
         // The oldest version worth keeping. Only those about to go lie before it, so this is short.

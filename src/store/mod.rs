@@ -82,7 +82,7 @@ impl From<sqlx::Error> for Error {
         match error.as_database_error() {
             Some(refusal) if sqlite::is_damage(refusal) => Error::Unusable(refusal.message().to_owned()),
             Some(refusal) => Error::Unavailable(refusal.message().to_owned()),
-            None => Error::Unavailable(error.to_string()),
+            None => Error::Unavailable(certificate::explained(error)),
         }
     }
 }
@@ -108,6 +108,8 @@ pub struct Store {
     readers: Pool,
     /// Apart from the readers, so that a transaction never waits for a connection it holds itself.
     writers: Pool,
+    /// For [`Store::contact`], so that slow reads do not look like being cut off.
+    contact: Pool,
     /// Lets one long write in at a time, so that short ones wait for one of them at most.
     bulk_writer: tokio::sync::Semaphore,
     /// How long a step may take.
@@ -121,18 +123,19 @@ impl Store {
     /// Opens a store. A SQLite file is created if missing, and otherwise checked before anything
     /// can write to it. PostgreSQL is not reached until [`Store::migrate`].
     pub async fn open(location: Location) -> Result<Store> {
-        let (readers, writers) = match &location {
+        let pools = match &location {
             Location::DataDir(folder) => sqlite::open(folder).await?,
             Location::Postgres(url) => postgres::open(url),
         };
-        Ok(Store::over(location, readers, writers))
+        Ok(Store::over(location, pools))
     }
 
-    fn over(location: Location, readers: Pool, writers: Pool) -> Store {
+    fn over(location: Location, [readers, writers, contact]: [Pool; 3]) -> Store {
         Store {
             location,
             readers,
             writers,
+            contact,
             bulk_writer: tokio::sync::Semaphore::new(1),
             patience: STEP_TIMEOUT,
             failures: AtomicU64::new(0),
@@ -162,6 +165,7 @@ impl Store {
         let close = async {
             self.readers.close().await;
             self.writers.close().await;
+            self.contact.close().await;
         };
         if tokio::time::timeout(Duration::from_secs(1), close).await.is_err() {
             tracing::warn!("the store did not close in time");
@@ -183,6 +187,8 @@ impl Store {
 
     async fn within<T>(&self, limit: Duration, exchange: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
         let result = match tokio::time::timeout(limit, exchange).await {
+            // A standby refuses every write, and is none the worse for it.
+            Ok(Err(refusal)) if postgres::is_read_only(&refusal) => return Err(refusal.into()),
             Ok(result) => result.map_err(Error::from),
             Err(_) => Err(Error::Unavailable(format!("the database did not answer within {limit:?}"))),
         };
@@ -277,11 +283,8 @@ impl Store {
         match (postgres::is_temporary(&error), Error::from(error)) {
             (true, error) => error,
             (false, error) => {
-                let (store, error) = (&self.location, error.to_string());
-                Error::Unusable(match certificate::explain(&error) {
-                    Some(advice) => format!("cannot trust {store}: {advice} ({error})"),
-                    None => format!("cannot set up {store}: {error}"),
-                })
+                let verb = if certificate::explain(&error.to_string()).is_some() { "trust" } else { "set up" };
+                Error::Unusable(format!("cannot {verb} {}: {error}", self.location))
             }
         }
     }

@@ -7,12 +7,18 @@ use futures_util::TryFutureExt;
 use sqlx::postgres::{PgListener, PgPoolOptions};
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, PgPool, Row};
 use tokio::task::JoinHandle;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{DatabaseUrl, Error, Location, MIGRATOR, Pool, Result, STEP_TIMEOUT, Session, Store, Transaction, query};
+use super::{
+    DatabaseUrl, Error, Location, MIGRATOR, Pool, Result, SLOWEST_BYTES_PER_SECOND, STEP_TIMEOUT, Session, Store,
+    Transaction, query,
+};
 
 const CHANNEL: &str = "ringway";
+/// Between attempts to listen.
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 /// The time-outs stop a stalled replica from holding up the others. The planner settings keep
 /// paging on the index while a table's statistics lag behind an import.
@@ -25,15 +31,16 @@ const READER_SETUP: &str = "SET synchronous_commit = off";
 /// each at once would have a replica that stays on a standby connect for every statement.
 const READ_ONLY_KEPT_FOR: Duration = Duration::from_secs(3);
 
-/// Returns the readers' pool and the writers'.
-pub fn open(url: &DatabaseUrl) -> (Pool, Pool) {
-    (pool(url, &[SESSION_SETUP, READER_SETUP]), pool(url, &[SESSION_SETUP]))
+/// Returns the pools for readers, for writers and for contact.
+pub fn open(url: &DatabaseUrl) -> [Pool; 3] {
+    let reading = [SESSION_SETUP, READER_SETUP];
+    [pool(url, 4, &reading), pool(url, 5, &[SESSION_SETUP]), pool(url, 1, &reading)]
 }
 
-fn pool(url: &DatabaseUrl, setup: &[&str]) -> Pool {
+fn pool(url: &DatabaseUrl, connections: u32, setup: &[&str]) -> Pool {
     let setup = Arc::<str>::from(setup.join("; "));
     let pool = PgPoolOptions::new()
-        .max_connections(5)
+        .max_connections(connections)
         .acquire_timeout(STEP_TIMEOUT)
         .after_connect(move |connection, _| Box::pin(connection.execute(AssertSqlSafe(setup.clone())).map_ok(drop)))
         .test_before_acquire(false)
@@ -67,6 +74,10 @@ pub async fn see_through(commit: JoinHandle<sqlx::Result<()>>, readers: Pool) {
 /// Whether a statement gave up waiting for a lock, which shows that the database itself is well.
 pub fn is_lock_timeout(error: &sqlx::Error) -> bool {
     error.as_database_error().is_some_and(|error| error.code().as_deref() == Some("55P03"))
+}
+
+pub fn is_read_only(error: &sqlx::Error) -> bool {
+    error.as_database_error().is_some_and(|error| error.code().as_deref() == Some("25006"))
 }
 
 /// Short enough that one step can get through a whole pool of dead connections.
@@ -118,6 +129,19 @@ impl Store {
         migrated.map_err(|error| self.migration_error(error))
     }
 
+    /// PostgreSQL takes the time that a statement spends arriving for idleness.
+    pub(super) async fn allow_sending(&self, transaction: &mut Transaction, bytes: u64) -> Result<()> {
+        if let (Location::Postgres(_), seconds @ 1..) = (&self.location, bytes / SLOWEST_BYTES_PER_SECOND) {
+            let allow = format!(
+                "SELECT set_config(name, '{}s', true) FROM pg_settings
+                 WHERE name = 'idle_in_transaction_session_timeout' AND setting <> '0'",
+                2 + seconds
+            );
+            self.step(query(allow).execute(transaction.session())).await?;
+        }
+        Ok(())
+    }
+
     /// Tells the other replicas, once the transaction commits, to look at a ring.
     pub(super) async fn announce(&self, transaction: &mut Transaction, name: &str, digest: i64) -> Result<()> {
         if let Location::Postgres(_) = self.location {
@@ -132,10 +156,14 @@ impl Store {
     /// be lost. Runs for ever on PostgreSQL; SQLite has none to give.
     pub async fn listen(&self, hint: impl Fn(&str, i64)) {
         let Location::Postgres(url) = &self.location else { return };
+        let mut pause = FIRST_PAUSE;
         loop {
+            let began = Instant::now();
             let Err(error) = self.listen_until_broken(url, &hint).await;
             tracing::debug!(%error, "not hearing from other replicas");
-            sleep(Duration::from_millis(500)).await;
+            // A standby refuses for as long as it is one.
+            pause = if began.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { LONGEST_PAUSE.min(2 * pause) };
+            sleep(pause).await;
         }
     }
 

@@ -12,8 +12,8 @@ use super::{Error, Location, MIGRATOR, Pool, Result, Session, Store, Transaction
 pub const FILE_NAME: &str = "ringway.db";
 const LOG_NAME: &str = "ringway.db-wal";
 
-/// Returns the readers' pool and the writer's.
-pub async fn open(folder: &Path) -> Result<(Pool, Pool)> {
+/// Returns the pools for readers, for the writer and for contact.
+pub async fn open(folder: &Path) -> Result<[Pool; 3]> {
     let file = folder.join(FILE_NAME);
     if file.exists() || folder.join(LOG_NAME).exists() {
         inspect(folder).await?;
@@ -24,7 +24,7 @@ pub async fn open(folder: &Path) -> Result<(Pool, Pool)> {
     let options = options(&file).synchronous(SqliteSynchronous::Full).pragma("journal_size_limit", "67108864");
     // A pool would retry in silence, and report only that it timed out.
     connect(&options).await.map_err(|error| cannot_open(&file, error))?.close().await?;
-    Ok((pool(options.clone(), 4), pool(options, 1)))
+    Ok([4, 1, 1].map(|connections| pool(options.clone(), connections)))
 }
 
 fn options(file: &Path) -> SqliteConnectOptions {
@@ -102,7 +102,7 @@ async fn inspect(folder: &Path) -> Result<()> {
     let options = options(&file).read_only(true).immutable(!folder.join(LOG_NAME).exists());
     let mut connection = connect(&options).await.map_err(|error| cannot_open(&file, error))?;
     let pool = pool(options, 1);
-    let store = Store::over(Location::DataDir(folder.to_owned()), pool.clone(), pool).patient();
+    let store = Store::over(Location::DataDir(folder.to_owned()), [pool.clone(), pool.clone(), pool]).patient();
     let outcome = async {
         check_pages(&mut connection).await.map_err(|error| cannot_open(&file, error))?;
         store.check_schema().await?;

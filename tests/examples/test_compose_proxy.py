@@ -11,7 +11,7 @@ from support import URL, Program, ask, send
 
 
 class ComposeProxy(unittest.TestCase):
-    def test_a_replica_that_is_not_ready_costs_no_read(self) -> None:
+    def test_a_replica_that_is_not_ready_costs_no_read_and_no_heartbeat(self) -> None:
         ask("PUT", "proxied", body={"nodes": ["a"]})
         self.addCleanup(ask, "DELETE", "proxied")
         unready, proxy, folder = free_address(), free_address(), scratch_folder(self)
@@ -31,6 +31,7 @@ class ComposeProxy(unittest.TestCase):
         for _ in range(4):
             self.assertEqual(send("POST", lookup, {"keys": ["k"] * 10_000})["nodes"], ["a"] * 10_000)
             self.assertEqual(send("GET", f"{lookup}?key=k")["node"], "a")
+            send("POST", f"http://{proxy}/v1/rings/proxied/nodes/a/heartbeat")
             time.sleep(1)
 
 

@@ -177,3 +177,31 @@ fn pgbouncer_works_with_its_defaults() {
     eventually("the other replica has it", || second.get("r/lookup?key=k").status == 200);
     crate::heartbeats::beat(&second, "r", "a").is(204);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_large_ring_is_written_over_a_narrow_link() {
+    let store = Store::postgres();
+    let (far, link) = store.serve_over(Duration::ZERO);
+    link.narrow_to(400_000);
+    let node = |id| json!({"id": id, "meta": {"k": "v".repeat(1000)}});
+    far.put("r", json!({"points": 4, "nodes": Vec::from_iter((0..1500).map(node))})).is(201);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_standby_that_holds_up_heartbeats_on_one_replica_stops_expiry_on_the_other() {
+    let store = Store::postgres();
+    let (stuck, other) = (store.serve(), store.serve());
+    stuck.put("r", json!({"nodes": ["a", "b", {"id": "t", "ttl_seconds": 3}]})).ok();
+    store.sql("ALTER SYSTEM SET synchronous_standby_names = 'away'");
+    store.sql("SELECT pg_reload_conf()::text");
+    sleep(Duration::from_millis(300));
+    // Another ring's, so that it locks no lease that the expiry would need.
+    stuck.put("other", json!({})).is(503);
+    sleep(Duration::from_secs(2));
+    store.sql("ALTER SYSTEM RESET synchronous_standby_names");
+    store.sql("SELECT pg_reload_conf()::text");
+    crate::heartbeats::beat(&other, "r", "t").is(204);
+    assert_eq!(other.get("r").ok()["version"], 1);
+}

@@ -176,6 +176,21 @@ fn a_distant_database_expires_the_dead_and_only_them() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_distant_replica_is_not_taken_for_silent() {
+    let store = Store::postgres();
+    store.serve().put("r", json!({"nodes": [{"id": "t", "ttl_seconds": 60}]})).ok();
+    let (far, _link) = store.serve_over(Duration::from_millis(300));
+    beat(&far, "r", "t").is(204);
+    let silence = || store.sql("SELECT (extract(epoch from now()) * 1000)::bigint - seen FROM listeners");
+    eventually("it has learnt its distance", || silence().is_some_and(|millis| millis < 0));
+    for _ in 0..30 {
+        assert!(silence() < Some(1250));
+        sleep(Duration::from_millis(100));
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn a_replica_that_is_cut_off_refuses_at_once_and_costs_no_node_its_place() {
     let store = Store::postgres();
     let (healthy, (cut_off, link)) = (store.serve(), store.serve_over(Duration::ZERO));
@@ -192,6 +207,7 @@ fn a_replica_that_is_cut_off_refuses_at_once_and_costs_no_node_its_place() {
     let says_so = |reply: Reply| reply.body["detail"].as_str().unwrap().contains("cut off");
     eventually("it knows", || says_so(beat(&cut_off, "r", "t")));
     assert!(says_so(cut_off.put("r/nodes/c", json!({}))));
+    assert_eq!(beat(&cut_off, "r", "t").header("connection"), "close");
     link.mend();
     eventually("it takes heartbeats again", || beat(&cut_off, "r", "t").status == 204);
 }

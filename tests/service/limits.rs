@@ -242,18 +242,26 @@ fn http2_clients_that_grant_no_credit_are_shed_once_they_hold_too_much() {
     let request = |number: u32| frame(1, 5, 2 * number + 1, b"\x82\x86\x04\x09/v1/rings");
     let opening =
         [b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".to_vec(), no_credit, (0..5000).flat_map(request).collect()].concat();
-    let is_shed = |_| {
+    let connect = |_| {
         let mut stream = TcpStream::connect(server.address()).unwrap();
-        stream.set_read_timeout(Some(Duration::from_millis(500))).unwrap();
+        stream.set_read_timeout(Some(Duration::from_millis(50))).unwrap();
         _ = stream.write_all(&opening);
-        let ended = stream.read_to_end(&mut Vec::new());
-        (!ended.is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock), stream)
+        stream
     };
-    let connections: Vec<_> = (0..10).map(is_shed).collect();
-    assert!(!connections[0].0 && connections[9].0);
+    let is_open = |mut stream: &TcpStream| {
+        stream.read_to_end(&mut Vec::new()).is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock)
+    };
+    // Each holds about 11 MiB, and they must leave half of the 64 free.
+    let connections: Vec<_> = (0..10).map(connect).collect();
+    eventually("most are shed", || connections.iter().filter(|stream| is_open(stream)).count() <= 3);
     let client =
         reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).http2_prior_knowledge().build().unwrap();
-    assert_eq!(client.get(format!("{}/v1/rings", server.url)).bearer_auth("t").send().unwrap().status(), 200);
+    scope(|threads| {
+        for ring in numbered("r", 50) {
+            let request = client.put(format!("{}/v1/rings/{ring}", server.url)).bearer_auth("t").body("{}");
+            threads.spawn(|| assert_eq!(request.send().unwrap().status(), 201));
+        }
+    });
 }
 
 #[test]
