@@ -11,6 +11,8 @@ FROM ${BUILD_IMAGE} AS build
 WORKDIR /build
 COPY --from=manifest /trimmed.toml Cargo.toml
 COPY Cargo.lock ./
+# The libraries are not built, but the lock file covers them.
+COPY clients clients
 # An empty crate builds the dependencies into a layer that survives changes to the source.
 RUN mkdir src && touch src/lib.rs && echo 'fn main() {}' >src/main.rs \
     && cargo build --release --locked && rm -r src

@@ -3,6 +3,7 @@
 //! Start at [`client`]. With [`wire`], it is the part that later releases keep working. Without the
 //! default feature `server`, the crate has only those and what they stand on.
 //! `docs/architecture.md` is the map of the rest.
+#![forbid(unsafe_code)]
 
 pub mod catalog;
 mod certificate;

@@ -91,6 +91,18 @@ impl Catalog {
         })
     }
 
+    /// The same rings, as stale as these, for a forked process to go on from. It takes none of this
+    /// one's locks, which the fork may have left held.
+    pub fn inherited(&self) -> Arc<Catalog> {
+        let copy = Catalog::new();
+        if let Some(rings) = self.rings.load_full() {
+            copy.confirm(self.staleness(Instant::now()));
+            copy.set_partial(self.is_partial());
+            copy.publish(rings.iter().map(|(name, entry)| (name.clone(), Some(entry.clone()))));
+        }
+        copy
+    }
+
     /// Reads a ring without a lock or a reference count: the path of every lookup.
     #[inline]
     pub fn read<T>(&self, name: &str, read: impl FnOnce(&Arc<Snapshot>) -> T) -> Result<T, Error> {
@@ -144,9 +156,15 @@ impl Catalog {
             if let Some(old) = rings.get(&name) {
                 totals.memory -= old.memory();
                 totals.fingerprint -= old.head.fingerprint();
+                if let Ok(snapshot) = &old.snapshot {
+                    snapshot.is_replaced.store(true, Relaxed);
+                }
             }
             match entry {
                 Some(new) => {
+                    if let Ok(snapshot) = &new.snapshot {
+                        snapshot.is_replaced.store(false, Relaxed);
+                    }
                     totals.memory += new.memory();
                     totals.fingerprint += new.head.fingerprint();
                     rings.insert_mut(name.clone(), new);
@@ -175,6 +193,12 @@ impl Catalog {
     pub fn confirm(&self, age: Duration) {
         let millis = |duration: Duration| i64::try_from(duration.as_millis()).unwrap_or(i64::MAX);
         self.confirmed_at.store(millis(self.created.elapsed()) - millis(age), Relaxed);
+    }
+
+    /// How far behind its source one ring may be now.
+    pub fn staleness_of(&self, name: &str) -> Duration {
+        let outdated = self.read(name, |snapshot| snapshot.outdated_since.get().map(Instant::elapsed));
+        self.staleness(Instant::now()).max(outdated.ok().flatten().unwrap_or_default())
     }
 
     /// How far behind their source the rings may be at `now`.

@@ -1,5 +1,5 @@
 use std::any::Any;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -26,6 +26,7 @@ pub struct Snapshot {
     pub memory: u64,
     /// When it became known that there is a later version, which this process cannot read.
     pub outdated_since: OnceLock<Instant>,
+    pub(super) is_replaced: AtomicBool,
     /// The last steps that led here, newest first, each with the version that it started from.
     steps: Vec<Arc<(Head, Edit)>>,
     ids: JsonStrings,
@@ -55,6 +56,7 @@ impl Snapshot {
             memo: OnceLock::new(),
             memory,
             outdated_since: OnceLock::new(),
+            is_replaced: AtomicBool::new(false),
             steps,
             ids,
             addresses,
@@ -84,6 +86,12 @@ impl Snapshot {
     /// A place for callers to share what they derive from this version. It holds one type: the first asked for.
     pub fn memo<T: Any + Default + Send + Sync>(&self) -> Option<&T> {
         self.memo.get_or_init(|| Box::new(T::default())).downcast_ref()
+    }
+
+    /// False for as long as its catalog answers from it. That is quicker to ask than the catalog is.
+    #[inline]
+    pub fn may_be_replaced(&self) -> bool {
+        self.is_replaced.load(Relaxed)
     }
 
     pub fn definition(&self) -> &Definition {

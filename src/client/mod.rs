@@ -24,6 +24,7 @@
 
 mod error;
 mod follower;
+mod registration;
 mod ring;
 mod server;
 
@@ -36,7 +37,8 @@ use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 
 pub use error::Error;
-pub use follower::{Answer, Follower, FollowerBuilder, LiveRing, LookupError};
+pub use follower::{Answer, Follower, FollowerBuilder, Holders, LiveRing, LookupError};
+pub use registration::{DEFAULT_TTL_SECONDS, Registration};
 #[cfg(feature = "server")]
 pub(crate) use ring::Batch;
 pub use ring::{BatchOptions, Change, Condition, Etag, RingClient, Tagged, WriteOptions};
@@ -131,6 +133,16 @@ impl Client {
     /// Succeeds if a server is ready.
     pub async fn ready(&self) -> Result<()> {
         self.send(Method::GET, &["readyz"], |request| request).await.map(drop)
+    }
+
+    /// Gives up on a call after `limit`, and has the next one start at another server.
+    pub(crate) async fn within<T>(&self, limit: Duration, call: impl Future<Output = Result<T>>) -> Result<T> {
+        let first = self.preferred.load(Relaxed);
+        tokio::time::timeout(limit, call).await.unwrap_or_else(|_| {
+            self.preferred.store((first + 1) % self.servers.len(), Relaxed);
+            let (server, cause) = (self.servers[first].name.clone(), format!("it was silent for {limit:?}"));
+            Err(Error::Unreachable { server, cause, was_sent: true })
+        })
     }
 
     async fn call<T: DeserializeOwned>(

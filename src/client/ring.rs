@@ -17,7 +17,7 @@ use crate::wire::{
 /// Calls about one ring. [`Client::ring`] makes one.
 #[derive(Clone)]
 pub struct RingClient {
-    client: Client,
+    pub(super) client: Client,
     name: String,
 }
 

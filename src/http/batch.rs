@@ -9,6 +9,7 @@ use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::problem::{Problem, Result};
+use crate::ring::algorithm::dubbo;
 use crate::ring::{NodeIndex, Quoted, Ring};
 use crate::wire::{Encoding, MAX_KEY_BYTES, Whole, malformed, unless_malformed};
 
@@ -239,7 +240,8 @@ impl<'a> Reader<'a> {
             (index, next) = (index + 1, self.json.array_step()?);
         }
         let mut key = Vec::new();
-        for (_, text) in indexes.iter().filter_map(|wanted| chosen.iter().find(|(index, _)| index == wanted)) {
+        let argument = |wanted| chosen.iter().find(|&&(index, _)| index as usize == wanted).map(|(_, text)| &**text);
+        for text in dubbo::key_parts(indexes, argument) {
             if key.len() + text.len() > MAX_KEY_BYTES {
                 Err(too_long(self.field, self.index))?;
             }

@@ -50,6 +50,12 @@ impl<'a> Lister<'a> {
         &self.list
     }
 
+    /// The same, for a caller with only one key.
+    pub fn into_list(mut self, place: Place) -> Vec<NodeIndex> {
+        self.list(place);
+        self.list
+    }
+
     /// The rule itself, for any sequence: sort it by how many nodes of the same zone came before.
     fn spread_over_zones(&mut self, sequence: impl Iterator<Item = NodeIndex>) {
         let (mut counts, mut ranked) = (HashMap::default(), Vec::new());

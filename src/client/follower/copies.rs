@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::catalog::{Catalog, Selection, Snapshot, Subscription};
+use crate::catalog::{Catalog, FRESH_FOR, Selection, Snapshot, Subscription};
 use crate::client::{Client, Error, Result};
 use crate::ring::Head;
 use crate::wire::WholeRing;
@@ -29,9 +29,12 @@ pub struct Copies {
     servers: Vec<String>,
     catalog: Arc<Catalog>,
     changes: Subscription,
-    /// The version in each ring's file. Its lock also puts saves in order.
-    saved: Mutex<HashMap<Arc<str>, Head>>,
+    /// Its lock also puts saves in order.
+    saved: Mutex<Saved>,
 }
+
+/// The version in each ring's file, and the file's time then. Another process that shares the folder changes the time.
+type Saved = HashMap<Arc<str>, (Head, SystemTime)>;
 
 pub struct Copy {
     pub snapshot: Arc<Snapshot>,
@@ -106,6 +109,11 @@ impl Copies {
         .await;
     }
 
+    pub async fn save_one(self: &Arc<Self>, name: &str) {
+        let (this, name) = (self.clone(), Arc::from(name));
+        _ = spawn_blocking(move || this.save_rings([name].into_iter())).await;
+    }
+
     fn save_rings(&self, names: impl Iterator<Item = Arc<str>>) {
         let mut saved = self.saved.lock();
         for name in names {
@@ -115,7 +123,7 @@ impl Copies {
         }
     }
 
-    fn save_ring(&self, name: &Arc<str>, saved: &mut HashMap<Arc<str>, Head>) -> io::Result<()> {
+    fn save_ring(&self, name: &Arc<str>, saved: &mut Saved) -> io::Result<()> {
         let path = self.path_of(name);
         // Read first, so that it is true of the version read next.
         let confirmed =
@@ -128,19 +136,28 @@ impl Copies {
             }
             _ => return Ok(()),
         };
-        if saved.get(name) == Some(&snapshot.head) && path.exists() {
-            return File::options().append(true).open(path)?.set_modified(confirmed);
-        }
+        let file = match fs::metadata(&path).and_then(|file| file.modified()) {
+            Ok(time) if saved.get(name) == Some(&(snapshot.head, time)) => {
+                let file = File::options().append(true).open(path)?;
+                file.set_modified(confirmed).map(|()| file)?
+            }
+            // Another process is in touch with the servers, and this one is not.
+            Ok(time) if (confirmed + FRESH_FOR..SystemTime::now()).contains(&time) => return Ok(()),
+            _ => self.write(&snapshot, confirmed, &path)?,
+        };
+        saved.insert(name.clone(), (snapshot.head, file.metadata()?.modified()?));
+        Ok(())
+    }
+
+    fn write(&self, snapshot: &Snapshot, confirmed: SystemTime, path: &Path) -> io::Result<File> {
         let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
         draft.write_all(&serde_json::to_vec(&CopyFile {
             servers: self.servers.clone(),
-            ring: WholeRing::of(&snapshot)?,
+            ring: WholeRing::of(snapshot)?,
         })?)?;
         draft.as_file().set_modified(confirmed)?;
         draft.as_file().sync_all()?;
-        draft.persist(path)?;
-        saved.insert(name.clone(), snapshot.head);
-        Ok(())
+        Ok(draft.persist(path)?)
     }
 
     /// `None` for a ring that is not wanted.
@@ -161,7 +178,7 @@ impl Copies {
         let snapshot = Snapshot::decode(ring.name.as_str().into(), &ring.record(), None);
         let snapshot = snapshot.map_err(|cause| format!("it is damaged or too new: {cause}"))?;
         if servers == self.servers {
-            self.saved.lock().insert(snapshot.name.clone(), snapshot.head);
+            self.saved.lock().insert(snapshot.name.clone(), (snapshot.head, confirmed));
         }
         Ok(Some(Copy { snapshot, confirmed }))
     }

@@ -1,11 +1,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::Instant;
-
-use crate::catalog::{self, Catalog, Snapshot};
-use crate::ring::{Node, NodeIndex, Quoted};
-use crate::wire::MAX_KEY_BYTES;
+use super::{Holders, LookupError};
+use crate::catalog::{Catalog, Snapshot};
+use crate::ring::{Node, NodeIndex};
 
 /// One ring of a [`super::Follower`]. Each call answers from the newest version, with no lock and no wait.
 ///
@@ -40,21 +38,6 @@ pub struct Answer<T> {
     pub version: u64,
 }
 
-/// Why a ring gave no answer.
-#[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum LookupError {
-    /// The ring was deleted.
-    #[error(transparent)]
-    Gone(#[from] catalog::Error),
-    /// The ring, which it names, has no node that can answer.
-    #[error("ring {} has no node that is up and weighs enough for a point", Quoted(.0))]
-    NoNodes(Arc<str>),
-    /// A key is longer than the server would take. It holds the length.
-    #[error("the key is {0} bytes; the limit is {MAX_KEY_BYTES}")]
-    KeyTooLong(usize),
-}
-
 impl LiveRing {
     pub(super) fn new(catalog: Arc<Catalog>, name: &str) -> LiveRing {
         LiveRing { catalog, name: name.into() }
@@ -62,20 +45,25 @@ impl LiveRing {
 
     /// The owner of a key.
     pub fn lookup(&self, key: &[u8]) -> Result<Answer<Arc<Node>>, LookupError> {
-        self.answer(&[key], |snapshot| Some(node_of(snapshot, snapshot.ring.owner(key)?)))
+        self.answer(|snapshot| Ok(node_of(snapshot, snapshot.owner(key)?)))
     }
 
     /// `n` distinct nodes for a key, its owner first; or all that can answer, if they are fewer.
     pub fn lookup_list(&self, key: &[u8], n: usize) -> Result<Answer<Vec<Arc<Node>>>, LookupError> {
-        self.answer(&[key], |snapshot| {
-            let ring = &snapshot.ring;
-            (ring.answering_count() > 0).then(|| nodes_of(snapshot, ring.lister(n).list(ring.place(key))))
-        })
+        self.answer(|snapshot| Ok(nodes_of(snapshot, &snapshot.list(key, n)?)))
     }
 
     /// The owner of each key, all from one version. Several times cheaper per key than [`LiveRing::lookup`].
     pub fn lookup_many(&self, keys: &[impl AsRef<[u8]>]) -> Result<Answer<Vec<Arc<Node>>>, LookupError> {
-        self.answer(keys, |snapshot| Some(nodes_of(snapshot, &snapshot.ring.owners(keys)?)))
+        self.answer(|snapshot| Ok(nodes_of(snapshot, &snapshot.owners(keys)?)))
+    }
+
+    /// The nodes to read a key from, and those to write it to.
+    pub fn holders(&self, key: &[u8]) -> Result<Answer<Holders<Arc<Node>>>, LookupError> {
+        self.answer(|snapshot| {
+            let Holders { read, write } = snapshot.holders(key)?;
+            Ok(Holders { read: nodes_of(snapshot, &read), write: nodes_of(snapshot, &write) })
+        })
     }
 
     /// The present version, which stays as it is for as long as it is held.
@@ -90,23 +78,13 @@ impl LiveRing {
 
     /// The time since a server last confirmed this copy. It is normally under 2 s.
     pub fn staleness(&self) -> Duration {
-        let outdated = self.catalog.read(&self.name, |snapshot| snapshot.outdated_since.get().map(Instant::elapsed));
-        self.catalog.staleness(Instant::now()).max(outdated.ok().flatten().unwrap_or_default())
+        self.catalog.staleness_of(&self.name)
     }
 
     #[inline]
-    fn answer<T>(
-        &self,
-        keys: &[impl AsRef<[u8]>],
-        find: impl FnOnce(&Snapshot) -> Option<T>,
-    ) -> Result<Answer<T>, LookupError> {
-        if let Some(length) = keys.iter().map(|key| key.as_ref().len()).find(|&length| length > MAX_KEY_BYTES) {
-            return Err(LookupError::KeyTooLong(length));
-        }
-        let answer = self
-            .catalog
-            .read(&self.name, |snapshot| Some(Answer { nodes: find(snapshot)?, version: snapshot.head.version }));
-        answer?.ok_or_else(|| LookupError::NoNodes(self.name.clone()))
+    fn answer<T>(&self, find: impl FnOnce(&Snapshot) -> Result<T, LookupError>) -> Result<Answer<T>, LookupError> {
+        self.catalog
+            .read(&self.name, |snapshot| Ok(Answer { nodes: find(snapshot)?, version: snapshot.head.version }))?
     }
 }
 

@@ -1,5 +1,6 @@
 //! A follower keeps its own copies of rings, and answers from them in-process.
 
+mod answers;
 mod copies;
 mod feed;
 mod live_ring;
@@ -14,7 +15,8 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-pub use live_ring::{Answer, LiveRing, LookupError};
+pub use answers::{Holders, LookupError};
+pub use live_ring::{Answer, LiveRing};
 
 use super::{Client, Error, Result};
 use crate::catalog::{self, Catalog, Holdings, Selection};
@@ -66,6 +68,7 @@ pub struct Follower {
 /// The settings of a [`Follower`].
 pub struct FollowerBuilder {
     client: Client,
+    catalog: Arc<Catalog>,
     rings: Vec<String>,
     cache_dir: Option<PathBuf>,
     id: Option<String>,
@@ -78,6 +81,7 @@ impl Client {
     pub fn follower(&self) -> FollowerBuilder {
         FollowerBuilder {
             client: self.clone(),
+            catalog: Catalog::new(),
             rings: Vec::new(),
             cache_dir: None,
             id: Some(catalog::new_follower_id()),
@@ -114,16 +118,21 @@ impl FollowerBuilder {
         FollowerBuilder { lease_seconds, ..self }
     }
 
+    /// Keeps this catalog current, going on from the rings that it has.
+    #[doc(hidden)]
+    pub fn filling(self, catalog: Arc<Catalog>) -> Self {
+        FollowerBuilder { catalog, ..self }
+    }
+
     /// Starts following, on the present tokio runtime.
     pub fn start(self) -> Result<Follower> {
-        let FollowerBuilder { client, rings, cache_dir, id, kind, lease_seconds } = self;
+        let FollowerBuilder { client, catalog, rings, cache_dir, id, kind, lease_seconds } = self;
         let runtime = tokio::runtime::Handle::try_current().map_err(setup)?;
         rings.iter().try_for_each(|pattern| check_ring_pattern(pattern)).map_err(setup)?;
         id.as_deref().map(check_follower_id).transpose().map_err(setup)?;
         if !(1..=MAX_LEASE_SECONDS).contains(&lease_seconds) {
             return Err(setup(format!("the lease must be from 1 to {MAX_LEASE_SECONDS} seconds")));
         }
-        let catalog = Catalog::new();
         let copies = cache_dir.map(|folder| Copies::open(folder, &client, catalog.clone())).transpose()?;
         let ((wanted, wanted_seen), (progress, progress_seen)) =
             (watch::channel(rings), watch::channel(Progress::default()));
@@ -151,12 +160,21 @@ impl Follower {
             wanted.extend(is_new.then(|| name.to_owned()));
             is_new
         });
+        self.first_copy(name).await?;
+        // A short program may exit before the copy would otherwise be saved.
+        if let Some(copies) = &self.copies {
+            copies.save_one(name).await;
+        }
+        Ok(LiveRing::new(self.catalog.clone(), name))
+    }
+
+    async fn first_copy(&self, name: &str) -> Result<()> {
         let needed = self.wanted.borrow().len();
         let mut progress = self.progress.clone();
         loop {
             let Progress { covered, failure } = progress.borrow_and_update().clone();
             match (self.catalog.get(name), failure) {
-                (Ok(_), _) => return Ok(LiveRing::new(self.catalog.clone(), name)),
+                (Ok(_), _) => return Ok(()),
                 (Err(unreadable @ catalog::Error::Unreadable(..)), _) => return Err(setup(unreadable)),
                 _ if covered < needed => {}
                 (_, Some(failure)) => return Err(failure),
@@ -207,7 +225,7 @@ async fn keep_reporting(client: Client, catalog: Arc<Catalog>, id: String, kind:
     let send = |Holdings { number, since, rings }| async move {
         let report = FollowerReport { kind, lease_seconds, number, since, rings };
         let sent = client.call::<ReportOutcome>(Method::PUT, path, |request| request.json(&report));
-        let outcome = timeout(REPORT_TIMEOUT, sent).await.ok()?;
+        let outcome = client.within(REPORT_TIMEOUT, sent).await;
         Some(outcome.inspect_err(|error| tracing::debug!(%error, "cannot report")).ok()?.value.accepted)
     };
     catalog.keep_reporting(Duration::from_secs(lease_seconds.into()), send).await;

@@ -25,6 +25,11 @@ pub const DUBBO: Algorithm = Algorithm {
     },
 };
 
+/// The parts of a call's key, in order: the arguments that `indexes` names and the call has.
+pub fn key_parts<'a>(indexes: &[i32], argument: impl Fn(usize) -> Option<&'a [u8]>) -> impl Iterator<Item = &'a [u8]> {
+    indexes.iter().filter_map(move |&index| argument(index.try_into().ok()?))
+}
+
 #[derive(Debug)]
 struct Dubbo {
     points: u32,

@@ -12,7 +12,7 @@ use super::{Accepts, Invalid, Quoted, Setting, Settings};
 /// The one list of algorithms. The API, the command line and the dashboard learn of them from it.
 macro_rules! algorithms {
     ($($file:ident::$algorithm:ident,)*) => {
-        $(pub(super) mod $file;)*
+        $(pub mod $file;)*
 
         impl Algorithm {
             pub const ALL: &[&Algorithm] = &[$(&$file::$algorithm),*];

@@ -1,0 +1,4 @@
+/** Consistent hashing in your process, kept current by a ringway server. */
+module ringway {
+    exports ringway;
+}

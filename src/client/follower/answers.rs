@@ -1,0 +1,70 @@
+//! One version's answers as indexes of its nodes, with the checks that the server would make.
+
+use std::sync::Arc;
+
+use crate::catalog::{self, Snapshot};
+use crate::ring::{NodeIndex, Quoted};
+use crate::wire::MAX_KEY_BYTES;
+
+/// Why a ring gave no answer.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum LookupError {
+    /// The ring was deleted.
+    #[error(transparent)]
+    Gone(#[from] catalog::Error),
+    /// The ring, which it names, has no node that can answer.
+    #[error("ring {} has no node that is up and weighs enough for a point", Quoted(.0))]
+    NoNodes(Arc<str>),
+    /// A key is longer than the server would take. It holds the length.
+    #[error("the key is {0} bytes; the limit is {MAX_KEY_BYTES}")]
+    KeyTooLong(usize),
+}
+
+/// The nodes that hold a key. Outside a handoff, both lists are its `copies` holders.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Holders<T> {
+    /// Any of these has the key.
+    pub read: Vec<T>,
+    /// A write or a delete must reach all of these.
+    pub write: Vec<T>,
+}
+
+impl Snapshot {
+    /// The owner of a key.
+    #[inline]
+    pub fn owner(&self, key: &[u8]) -> Result<NodeIndex, LookupError> {
+        self.ring.owner(checked(key)?).ok_or_else(|| self.no_nodes())
+    }
+
+    /// The owner of each key.
+    pub fn owners(&self, keys: &[impl AsRef<[u8]>]) -> Result<Vec<NodeIndex>, LookupError> {
+        keys.iter().try_for_each(|key| checked(key.as_ref()).map(drop))?;
+        self.ring.owners(keys).ok_or_else(|| self.no_nodes())
+    }
+
+    /// `n` distinct nodes for a key, its owner first; or all that can answer, if they are fewer.
+    pub fn list(&self, key: &[u8], n: usize) -> Result<Vec<NodeIndex>, LookupError> {
+        let place = self.ring.place(checked(key)?);
+        match self.ring.answering_count() {
+            0 => Err(self.no_nodes()),
+            _ => Ok(self.ring.lister(n).into_list(place)),
+        }
+    }
+
+    /// The nodes to read a key from, and those to write it to.
+    pub fn holders(&self, key: &[u8]) -> Result<Holders<NodeIndex>, LookupError> {
+        let read = self.list(key, self.definition().copies as usize)?;
+        Ok(Holders { write: read.clone(), read })
+    }
+
+    #[cold]
+    fn no_nodes(&self) -> LookupError {
+        LookupError::NoNodes(self.name.clone())
+    }
+}
+
+#[inline]
+fn checked(key: &[u8]) -> Result<&[u8], LookupError> {
+    if key.len() > MAX_KEY_BYTES { Err(LookupError::KeyTooLong(key.len())) } else { Ok(key) }
+}
