@@ -15,12 +15,12 @@ COPY Cargo.lock ./
 COPY clients clients
 # An empty crate builds the dependencies into a layer that survives changes to the source.
 RUN mkdir src && touch src/lib.rs && echo 'fn main() {}' >src/main.rs \
-    && cargo build --release --locked && rm -r src
+    && cargo build --release --locked --features kubernetes && rm -r src
 COPY build.rs ./
 COPY migrations migrations
 COPY src src
 # COPY keeps old timestamps, which Cargo would take to mean that the empty crate is up to date.
-RUN touch src/lib.rs src/main.rs && cargo build --release --locked
+RUN touch src/lib.rs src/main.rs && cargo build --release --locked --features kubernetes
 # All that the server needs at run time: its libraries, trusted certificates and a place for temporary files.
 RUN install -D -s target/release/ringway /image/usr/local/bin/ringway \
     && for library in $(ldd target/release/ringway | grep -o '/lib[^ ]*'); do \
@@ -38,6 +38,7 @@ COPY --from=build --chown=65532:65532 /volume/ /data/
 # The store is then /data/ringway. RINGWAY_DATA_DIR would conflict with a RINGWAY_DATABASE_URL given later.
 ENV XDG_DATA_HOME=/data \
     RINGWAY_LISTEN=0.0.0.0:7464 \
+    RINGWAY_SYNC_LISTEN=0.0.0.0:7464 \
     PATH=/usr/local/bin:/usr/bin
 USER 65532:65532
 VOLUME /data

@@ -11,6 +11,8 @@ mod certificate;
 pub mod cli;
 pub mod client;
 #[cfg(feature = "server")]
+mod files;
+#[cfg(feature = "server")]
 pub mod http;
 #[cfg(feature = "server")]
 pub mod registry;
@@ -20,6 +22,8 @@ pub mod rules;
 pub mod server;
 #[cfg(feature = "server")]
 pub mod store;
+#[cfg(feature = "server")]
+mod sync;
 pub mod wire;
 #[cfg(feature = "server")]
 pub mod workers;

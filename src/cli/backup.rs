@@ -8,6 +8,7 @@ use anyhow::{Context, anyhow, ensure};
 use clap::Args;
 
 use super::options::StoreOptions;
+use crate::files::text;
 use crate::store::{self, BackupCounts, Store};
 
 #[derive(Args)]
@@ -44,7 +45,7 @@ pub async fn restore(BackupOptions { file, store }: &BackupOptions) -> anyhow::R
         true => Box::new(io::stdin()),
         false => Box::new(File::open(file).with_context(|| format!("cannot read {}", file.display()))?),
     };
-    let restored = Store::restore(store.location()?, BufReader::new(super::text::decoded(input))).await;
+    let restored = Store::restore(store.location()?, BufReader::new(text::decoded(input))).await;
     let outcome = match restored.as_ref().err().and_then(|error| error.downcast_ref()) {
         Some(store::Error::Unconfirmed(_)) => "the backup may have been restored; restoring it again is safe",
         _ => "nothing was restored",

@@ -4,12 +4,11 @@ mod backend;
 mod backup;
 mod calls;
 mod example;
-mod file_watch;
 mod health;
+mod logging;
 mod options;
 mod serve;
 mod signals;
-mod text;
 mod trust;
 
 use std::io::{self, Write};
@@ -18,7 +17,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::store::Location;
-use calls::{apply, failure, followers, lookup, nodes, rings, watch};
+use calls::{apply, failure, followers, lookup, nodes, rings, sync, watch};
 pub use example::with_example_server;
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 other failure, 2 bad usage, 3 not found, 4 refused by the server, \
@@ -51,6 +50,8 @@ enum Command {
     Watch { ring: String },
     /// List the replicas, sidecars and libraries that hold a ring, and their versions
     Followers(followers::FollowersOptions),
+    /// Keep a ring's nodes in step with a fleet, by discovery and health checks
+    Sync(Box<sync::SyncOptions>),
     /// Write a store to a file. Servers may keep running
     Backup(backup::BackupOptions),
     /// Fill an empty store from a backup
@@ -102,6 +103,7 @@ impl Cli {
             Command::Lookup(options) => self.client.call(async |session| lookup::run(session, options).await),
             Command::Watch { ring } => self.client.call(async |session| watch::run(session, ring).await),
             Command::Followers(options) => self.client.call(async |session| followers::run(session, options).await),
+            Command::Sync(options) => self.client.call(async |session| sync::run(session, options).await),
             Command::Backup(options) => block_on(backup::backup(options)),
             Command::Restore(options) => block_on(backup::restore(options)),
             Command::Health(options) => block_on(health::check(options)),

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
+use clap::Args;
 use clap::builder::{BoolishValueParser, RangedU64ValueParser};
-use clap::{Args, ValueEnum};
 
+use super::logging::LogOptions;
 use crate::ring::MAX_NODES;
 use crate::rules;
 use crate::store::{Location, Retention};
@@ -53,12 +54,8 @@ pub struct ServeOptions {
     pub socket_mode: u32,
     #[command(flatten)]
     pub store: StoreOptions,
-    /// How to write logs, which go to standard error
-    #[arg(long, env = "RINGWAY_LOG_FORMAT", value_name = "FORMAT", default_value = "text", ignore_case = true)]
-    pub log_format: LogFormat,
-    /// The least severe level to log: error, warn, info or debug
-    #[arg(long, env = "RINGWAY_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
-    pub log_level: tracing::Level,
+    #[command(flatten)]
+    pub logging: LogOptions,
     /// On SIGTERM, go on serving for this long after turning unready, so that load balancers can move away
     #[arg(long, env = "RINGWAY_DRAIN_SECONDS", value_name = "N", default_value_t = 1, value_parser = count(0, 3))]
     pub drain_seconds: u64,
@@ -71,12 +68,6 @@ pub struct ServeOptions {
     pub access: AccessOptions,
     #[command(flatten, next_help_heading = "Limits")]
     pub limits: LimitOptions,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum LogFormat {
-    Text,
-    Json,
 }
 
 #[derive(Args)]

@@ -1,27 +1,25 @@
 //! `ringway serve`: puts the rings' source, the API and the server together.
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use tokio::runtime;
 use tokio::time::sleep;
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
 
 use super::backend::{Backend, Opened};
 use super::calls::ClientOptions;
-use super::file_watch::FileWatch;
-use super::options::{AccessOptions, LogFormat, ServeOptions};
+use super::logging::LogFormat;
+use super::options::{AccessOptions, ServeOptions};
 use super::signals::{Signal, Signals};
-use super::text;
+use crate::files::{FileWatch, text};
 use crate::http::{Api, Role, Tokens, WebGuard};
 use crate::server::{self, Address, Listener, Server, Tls, TlsFiles};
 use crate::workers::{self, Workers};
 
 pub fn run(options: &ServeOptions, calling: &ClientOptions) -> anyhow::Result<()> {
-    let _flush_logs = start_logging(options);
+    let _flush_logs = options.logging.start();
     // With one core, a scheduler that shares out work is only overhead.
     let mut builder = match workers::cores() {
         1 => runtime::Builder::new_current_thread(),
@@ -153,28 +151,13 @@ fn announce(options: &ServeOptions, listeners: &[Listener], origin: &str) -> any
             Address::Unix(_) => (address.to_string(), format!("  Mode        {:o}", options.socket_mode)),
         };
         banner += &format!("ringway {version} is listening on {url}\n{details}\n");
-        if options.log_format == LogFormat::Json {
+        if options.logging.log_format == LogFormat::Json {
             let docs = matches!(address, Address::Tcp(_)).then(|| format!("{url}/docs"));
             tracing::info!(url, docs, data = origin, "listening");
         }
     }
-    if options.log_format == LogFormat::Text {
+    if options.logging.log_format == LogFormat::Text {
         _ = writeln!(std::io::stdout(), "{banner}  Data        {origin}");
     }
     Ok(())
-}
-
-/// Logs are written by a thread of their own, so that a full pipe cannot stall lookups.
-fn start_logging(options: &ServeOptions) -> impl Drop + use<> {
-    let builder = tracing_appender::non_blocking::NonBlockingBuilder::default();
-    let (writer, guard) = builder.buffered_lines_limit(8192).finish(std::io::stderr());
-    let format = tracing_subscriber::fmt::layer().with_writer(writer).with_target(false);
-    let format = match options.log_format {
-        LogFormat::Text => format.with_ansi(std::io::stderr().is_terminal()).boxed(),
-        LogFormat::Json => format.json().flatten_event(true).boxed(),
-    };
-    // Libraries stay silent: some would log headers, or parts of the database's URL.
-    let ours = Targets::new().with_target("ringway", options.log_level).with_default(LevelFilter::OFF);
-    tracing_subscriber::registry().with(format).with(ours).init();
-    guard
 }

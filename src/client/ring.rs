@@ -9,9 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::server::Unparsed;
 use super::{Client, Result, etag_of};
+use crate::ring::Head;
 use crate::wire::{
-    Balance, Diff, Encoding, FollowerList, History, KeyPage, KeysChanged, Lookup, LookupBatch, LookupList,
-    LookupListBatch, MovePage, NodeChanges, NodeInput, PreviewRequest, Ring, RingInput, RollbackRequest,
+    Balance, Diff, Encoding, FollowerList, Heartbeats, HeartbeatsRecorded, History, KeyPage, KeysChanged, Lookup,
+    LookupBatch, LookupList, LookupListBatch, MovePage, NodeChanges, NodeInput, PreviewRequest, Ring, RingInput,
+    RollbackRequest,
 };
 
 /// Calls about one ring. [`Client::ring`] makes one.
@@ -82,6 +84,12 @@ pub struct BatchOptions {
 #[derive(Deserialize)]
 struct Versioned {
     version: u64,
+}
+
+impl From<Head> for Etag {
+    fn from(head: Head) -> Etag {
+        Etag(format!("\"{}\"", head.tag()))
+    }
 }
 
 impl Etag {
@@ -223,6 +231,11 @@ impl RingClient {
     /// Says that a node with a TTL is alive. On `node_not_found`, register it again.
     pub async fn heartbeat(&self, id: &str) -> Result<()> {
         self.client.send(Method::POST, &self.path(&["nodes", id, "heartbeat"]), |request| request).await.map(drop)
+    }
+
+    /// Sends heartbeats for many nodes, and reports those that have failed or left.
+    pub async fn heartbeats(&self, heartbeats: &Heartbeats) -> Result<Tagged<HeartbeatsRecorded>> {
+        self.call(Method::POST, &["heartbeats"], |request| request.json(heartbeats)).await
     }
 
     /// The replicas, sidecars and libraries that hold the ring, each with its version.

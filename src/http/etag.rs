@@ -7,13 +7,8 @@ use super::problem::{Problem, Result};
 use crate::registry::Condition;
 use crate::ring::Head;
 
-/// The ETag without its quotes, which is also an event's id.
-pub fn tag(head: Head) -> String {
-    format!("{}-{:016x}", head.version, head.digest)
-}
-
 pub fn with_etag(mut response: Response, head: Head) -> Response {
-    if let Ok(value) = HeaderValue::try_from(format!("\"{}\"", tag(head))) {
+    if let Ok(value) = HeaderValue::try_from(format!("\"{}\"", head.tag())) {
         response.headers_mut().insert(header::ETAG, value);
     }
     response

@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep};
 use super::listening::CONTACT_EVERY;
 use super::{Result, Shared, Write, Writer};
 use crate::catalog::Snapshot;
+use crate::ring::Node;
 use crate::rules::{Change, Silence, Silences};
 use crate::store::AgeingLeases;
 
@@ -96,13 +97,22 @@ impl Expiry {
 /// The down nodes whose heartbeats have stopped. They are not marked expired, which would make a
 /// version in which nothing looks different.
 pub async fn lapsed_while_down(shared: &Shared, snapshot: &Snapshot) -> Result<HashSet<String>> {
+    lapsed(shared, snapshot, |node| node.down && !node.checked).await
+}
+
+/// Those of the chosen nodes that have had no heartbeat for their TTL.
+pub async fn lapsed(
+    shared: &Shared,
+    snapshot: &Snapshot,
+    is_chosen: impl Fn(&Node) -> bool,
+) -> Result<HashSet<String>> {
     let nodes = &snapshot.definition().nodes;
     let now = shared.listening.lock().now();
-    let Some(now) = now.filter(|_| nodes.values().any(|node| node.down && node.has_ttl())) else {
+    let Some(now) = now.filter(|_| nodes.values().any(|node| node.has_ttl() && is_chosen(node))) else {
         return Ok(HashSet::default());
     };
     let lapsed = |silence: &Silence| {
-        nodes.get(silence.node.as_str()).is_some_and(|node| node.down && node.outlived_ttl(silence.listened))
+        nodes.get(silence.node.as_str()).is_some_and(|node| is_chosen(node) && node.outlived_ttl(silence.listened))
     };
     let ageing = shared.store.ageing_leases(now, Some(snapshot.head)).await?;
     Ok(silences(shared, ageing.into_values().flatten())

@@ -159,7 +159,7 @@ impl Planner {
                 leases.require_lapsed = delta.nodes.iter().map(|delta| delta.node().id.clone()).collect();
                 VersionKind::Liveness
             }
-            Operation::Change(Change::Revive(_)) => VersionKind::Liveness,
+            Operation::Change(Change::Revive(_) | Change::Eject(_)) => VersionKind::Liveness,
             Operation::Change(Change::Nodes { .. } | Change::PutNode { .. } | Change::RemoveNode(_))
                 if delta.is_churn() =>
             {

@@ -44,7 +44,7 @@ impl<'a> NodeDelta<'a> {
     /// Each field that differs. A label is `meta.NAME`.
     pub fn fields(self) -> Vec<FieldChange> {
         let Self::Changed { before, after } = self else { return Vec::new() };
-        let fields: [(&str, Reader<Node>); 7] = [
+        let fields: [(&str, Reader<Node>); 8] = [
             ("state", |node| Some(node.state().name().to_owned())),
             ("address", |node| Some(node.address().to_owned())),
             ("weight", |node| Some(node.weight.to_string())),
@@ -52,6 +52,7 @@ impl<'a> NodeDelta<'a> {
             ("ttl_seconds", |node| Some(node.ttl_seconds.to_string())),
             ("forget_seconds", |node| Some(node.forget_seconds.to_string())),
             ("self_registered", |node| Some(node.self_registered.to_string())),
+            ("checked", |node| Some(node.checked.to_string())),
         ];
         let labels: BTreeSet<_> = before.meta.keys().chain(after.meta.keys()).collect();
         let label =
@@ -68,9 +69,8 @@ impl<'a> NodeDelta<'a> {
             Self::Changed { before, after } => match (before.state(), after.state()) {
                 (State::Up | State::Expired, State::Down) => Some("marked down"),
                 (State::Down, State::Up | State::Expired) => Some("marked up"),
-                (State::Up, State::Expired) => Some("expired"),
-                (State::Expired, State::Up) => Some("revived"),
-                _ => None,
+                _ if before.expired == after.expired => None,
+                _ => Some(if after.expired { "expired" } else { "revived" }),
             },
         }
     }

@@ -19,6 +19,8 @@ pub struct Node {
     pub forget_seconds: u32,
     /// It joined with a TTL, and not through the ring's list, so a list that leaves it out does not remove it.
     pub self_registered: bool,
+    /// A checker speaks for it. Silence may then be the checker's, so only its word expires the node.
+    pub checked: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +55,7 @@ impl Node {
             ttl_seconds: 0,
             forget_seconds: 0,
             self_registered: false,
+            checked: false,
         }
     }
 

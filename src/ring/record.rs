@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::layout::{SlotTable, TableChange};
 use super::{Algorithm, Definition, Node, NodeIndex, Placement, PlacementSpec, Setting, SettingValue, Settings};
 
-/// Format 2 adds `listed` and `table_changes`. A ring that needs neither is written as format 1,
+/// Format 2 adds `listed`, `checked` and `table_changes`. A ring that needs none is written as format 1,
 /// which replicas of the first release can still read during an upgrade.
 const LATEST_FORMAT: i64 = 2;
 /// Format 1 writes these in this order, as `null` where they do not apply.
@@ -29,6 +29,11 @@ pub struct Head {
 impl Head {
     /// Small enough that the sum over every ring fits an `i64`.
     pub const FINGERPRINT_MODULUS: i64 = 1 << 40;
+
+    /// The ETag without its quotes, which is also an event's id.
+    pub fn tag(self) -> String {
+        format!("{}-{:016x}", self.version, self.digest)
+    }
 
     /// This ring's part of a sum over all rings, which shows at a glance whether any differs.
     pub fn fingerprint(self) -> i64 {
@@ -95,6 +100,8 @@ pub(super) struct StoredNode<'a> {
     /// It has a TTL, and did not register itself.
     #[serde(skip_serializing_if = "is_default")]
     listed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    checked: bool,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -114,7 +121,8 @@ impl Record {
             nodes: definition.nodes.values().map(|node| StoredNode::from(&**node)).collect(),
             table_changes: definition.table.changes.iter().map(|change| recode(change, gap)).collect(),
         };
-        let needs_format_2 = !stored.table_changes.is_empty() || stored.nodes.iter().any(|node| node.listed);
+        let needs_format_2 =
+            !stored.table_changes.is_empty() || stored.nodes.iter().any(|node| node.listed || node.checked);
         let record = Record {
             head: Head { ring_id, version, digest: 0 },
             format: if needs_format_2 { 2 } else { 1 },
@@ -200,17 +208,31 @@ impl<'a> From<&'a Node> for StoredNode<'a> {
             ttl_seconds: node.ttl_seconds,
             forget_seconds: node.forget_seconds,
             listed: node.has_ttl() && !node.self_registered,
+            checked: node.checked,
         }
     }
 }
 
 impl From<StoredNode<'_>> for Node {
     fn from(stored: StoredNode<'_>) -> Node {
-        let StoredNode { id, address, weight, zone, meta, down, expired, ttl_seconds, forget_seconds, listed } = stored;
+        let StoredNode { id, address, weight, zone, meta, down, expired, ttl_seconds, forget_seconds, listed, checked } =
+            stored;
         let self_registered = ttl_seconds > 0 && !listed;
         let (address, zone) = (address.map(Cow::into_owned), zone.map(Cow::into_owned));
         let (weight, meta) = (weight.unwrap_or(1.0), meta.into_owned());
-        Node { id: id.into(), address, weight, zone, meta, down, expired, ttl_seconds, forget_seconds, self_registered }
+        Node {
+            id: id.into(),
+            address,
+            weight,
+            zone,
+            meta,
+            down,
+            expired,
+            ttl_seconds,
+            forget_seconds,
+            self_registered,
+            checked,
+        }
     }
 }
 

@@ -27,24 +27,26 @@ pub enum Change {
         fields: NodeFields,
     },
     RemoveNode(String),
-    /// Brings back a node that sent a heartbeat.
-    Revive(String),
+    /// Brings back nodes that sent a heartbeat.
+    Revive(Vec<String>),
     /// Expires and forgets nodes that did not.
     Lapse(Silences),
+    /// Expires nodes on a checker's word, unless none would be left to answer.
+    Eject(Vec<String>),
 }
 
 impl Change {
     /// The nodes that a change names, or `None` if it is about the ring as a whole.
     pub fn named_nodes(&self) -> Option<Vec<&str>> {
         match self {
-            Self::Define { .. } | Self::Restore(_) | Self::Lapse(_) => None,
+            Self::Define { .. } | Self::Restore(_) | Self::Lapse(_) | Self::Eject(_) => None,
+            Self::Revive(ids) => Some(ids.iter().map(String::as_str).collect()),
             Self::Nodes { add, remove } => {
                 Some(add.iter().map(|node| &node.id).chain(remove).map(String::as_str).collect())
             }
-            Self::PutNode { node: NodeSpec { id, .. }, .. }
-            | Self::PatchNode { id, .. }
-            | Self::RemoveNode(id)
-            | Self::Revive(id) => Some(vec![id]),
+            Self::PutNode { node: NodeSpec { id, .. }, .. } | Self::PatchNode { id, .. } | Self::RemoveNode(id) => {
+                Some(vec![id])
+            }
         }
     }
 }

@@ -44,9 +44,12 @@ impl<'a> Draft<'a> {
                 self.node(id)?;
                 self.edit(Vec::new(), std::slice::from_ref(id), scope)
             }
-            Change::Revive(id) => {
-                let node = Node { expired: false, ..self.node(id)?.clone() };
-                self.edit(vec![node], &[], scope)
+            Change::Revive(ids) => self.edit(self.with_expired(ids, false), &[], scope),
+            Change::Eject(ids) => {
+                let ejected: HashSet<&str> = ids.iter().map(String::as_str).collect();
+                let mut nodes = self.next.nodes.keys().zip(self.next.answering());
+                let leaves_one = nodes.any(|(id, answers)| answers && !ejected.contains(&**id));
+                self.edit(if leaves_one { self.with_expired(ids, true) } else { Vec::new() }, &[], scope)
             }
             Change::Lapse(silences) => {
                 let verdict = silences.judge(&self.next);
@@ -71,6 +74,12 @@ impl<'a> Draft<'a> {
 
     fn node(&self, id: &str) -> Result<&Node, Error> {
         self.next.nodes.get(id).map(|node| &**node).ok_or_else(|| Error::NodeNotFound(id.to_owned()))
+    }
+
+    /// Those of the nodes that are still there and have a TTL.
+    fn with_expired(&self, ids: &[String], expired: bool) -> Vec<Node> {
+        let nodes = ids.iter().filter_map(|id| self.node(id).ok()).filter(|node| node.has_ttl());
+        nodes.map(|node| Node { expired, ..node.clone() }).collect()
     }
 
     /// A node that died while marked down must not take keys when it is marked up.
@@ -118,7 +127,9 @@ impl<'a> Draft<'a> {
             // Whether a node is alive is a fact of the present, which no rollback changes.
             let mut node = Node::clone(entry);
             match self.node(&node.id) {
-                Ok(now) if now.expired && !node.has_ttl() => (node.expired, node.ttl_seconds) = (true, now.ttl_seconds),
+                Ok(now) if now.expired && !node.has_ttl() => {
+                    (node.expired, node.ttl_seconds, node.checked) = (true, now.ttl_seconds, now.checked)
+                }
                 Ok(now) => node.expired = now.expired,
                 // A deleted ring comes back as it was.
                 Err(_) if self.current.is_none() => {}

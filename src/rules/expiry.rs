@@ -45,8 +45,11 @@ impl Silences {
     pub fn judge<'a>(&self, definition: &'a Definition) -> Verdict<'a> {
         let known =
             self.nodes.iter().filter_map(|silence| Some((definition.nodes.get(silence.node.as_str())?, silence)));
-        let (expired, quiet): (Vec<Silent>, Vec<Silent>) =
+        let (expired, mut quiet): (Vec<Silent>, Vec<Silent>) =
             known.filter(|(node, _)| node.has_ttl() && !node.down).partition(|(node, _)| node.expired);
+        let late = quiet.iter().filter(|(node, silence)| node.outlived_ttl(silence.age)).count();
+        // Their silence may be their checker's.
+        quiet.retain(|(node, _)| !node.checked);
         let up = definition.nodes.values().filter(|node| node.is_up()).count();
 
         let answering = definition.answering();
@@ -57,7 +60,6 @@ impl Silences {
         // Counting all that are half way there sees it coming.
         let ttls = if quiet.len() * 2 > up { MASS_LAPSE_TTLS } else { 1 };
         let expire = if are_all_takers_quiet { Vec::new() } else { self.overdue(&quiet, ttls) };
-        let late = quiet.iter().filter(|(node, silence)| node.outlived_ttl(silence.age)).count();
         Verdict {
             is_blackout: are_all_takers_quiet
                 && quiet_takers.iter().all(|(node, silence)| node.outlived_ttl(silence.listened)),
@@ -155,6 +157,11 @@ mod tests {
         let nodes = vec![Silence { node: "a".into(), age: long, listened: long, lost_a_replica: false }];
         let verdict = Silences { nodes, since_blackout: long }.judge(&definition);
         assert_eq!((verdict.expire.len(), verdict.held_back), (0, 1));
+    }
+
+    #[test]
+    fn silence_alone_never_expires_a_checked_node() {
+        assert_eq!(judge(&[("a", 999), ("b", 11)], 999, |node| node.checked = &*node.id == "a").0, "b");
     }
 
     #[test]

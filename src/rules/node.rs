@@ -26,6 +26,7 @@ pub struct NodeFields {
     pub down: Option<bool>,
     pub ttl_seconds: Option<u32>,
     pub forget_seconds: Option<u32>,
+    pub checked: Option<bool>,
     /// Heeded only in a ring's list, where it marks a node that is there because the ring was read and sent back.
     pub self_registered: bool,
 }
@@ -87,6 +88,7 @@ impl NodeFields {
         node.down = self.down.unwrap_or(node.down);
         node.ttl_seconds = self.ttl_seconds.unwrap_or(node.ttl_seconds);
         node.forget_seconds = self.forget_seconds.unwrap_or(node.forget_seconds);
+        node.checked = self.checked.unwrap_or(node.checked) && node.has_ttl();
         node.expired &= node.has_ttl();
         node.self_registered &= node.has_ttl();
         node

@@ -94,7 +94,7 @@ impl Listener {
         }
     }
 
-    pub(super) async fn accept(&self) -> io::Result<Box<dyn Stream>> {
+    pub async fn accept(&self) -> io::Result<Box<dyn Stream>> {
         match self {
             Listener::Tcp(listener) => {
                 let (stream, _) = listener.accept().await?;

@@ -39,6 +39,9 @@ pub struct Node {
     /// True if it joined with a TTL and no list of the ring's nodes has claimed it. A list that leaves it out does not remove it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub self_registered: bool,
+    /// True if a checker such as `ringway sync` speaks for it. It then expires only when one reports it, and is back only when it registers again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub checked: bool,
     /// The ring's version, when the node is the whole answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<u64>,
@@ -61,7 +64,7 @@ pub struct NodeList {
     pub version: u64,
 }
 
-/// A node to write. Writing one replaces its fields, except that `state`, `ttl_seconds` and
+/// A node to write. Writing one replaces its fields, except that `state`, `ttl_seconds`, `checked` and
 /// `forget_seconds` keep their values when left out. Adding a node that has a TTL, and `PATCH`, change only the fields given.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -87,6 +90,8 @@ pub struct NodeInput {
     /// The node is removed once it has been expired for this long; 0 for never.
     #[serde(default, deserialize_with = "values::whole")]
     pub forget_seconds: Option<u32>,
+    /// With a TTL: the node expires only when a batch of heartbeats reports it, and is back only when it registers again.
+    pub checked: Option<bool>,
     /// In a ring's list, it marks a node that the list does not claim, so that what was read can be sent back. Ignored elsewhere.
     pub self_registered: Option<bool>,
     /// Ignored, so that what was read can be sent back.
@@ -142,6 +147,7 @@ impl From<&ring::Node> for Node {
             ttl_seconds: Some(node.ttl_seconds).filter(|&seconds| seconds > 0),
             forget_seconds: Some(node.forget_seconds).filter(|&seconds| seconds > 0),
             self_registered: node.self_registered,
+            checked: node.checked,
             version: None,
         }
     }
@@ -216,10 +222,10 @@ impl NodeInput {
     }
 
     fn into_fields(self) -> NodeFields {
-        let NodeInput { address, weight, zone, state, meta, ttl_seconds, forget_seconds, .. } = self;
+        let NodeInput { address, weight, zone, state, meta, ttl_seconds, forget_seconds, checked, .. } = self;
         let down = state.filter(|&state| state != NodeState::Expired).map(|state| state == NodeState::Down);
         let self_registered = self.self_registered == Some(true);
-        NodeFields { address, weight, zone, meta, down, ttl_seconds, forget_seconds, self_registered }
+        NodeFields { address, weight, zone, meta, down, ttl_seconds, forget_seconds, checked, self_registered }
     }
 }
 

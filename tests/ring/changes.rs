@@ -127,7 +127,7 @@ fn a_self_registered_node_keeps_its_place_and_no_definition_revives_it() {
     for ring in [changed(&dead, &listing(vec![beating])), changed(&dead, &rollback), changed(&forgotten, &rollback)] {
         assert_eq!(ring.definition().nodes["t"].state(), State::Expired);
     }
-    assert_eq!(changed(&dead, &Change::Revive("t".into())).definition(), alive.definition());
+    assert_eq!(changed(&dead, &Change::Revive(vec!["t".into()])).definition(), alive.definition());
 }
 
 #[test]

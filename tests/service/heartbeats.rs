@@ -211,3 +211,19 @@ fn a_replica_that_is_cut_off_refuses_at_once_and_costs_no_node_its_place() {
     link.mend();
     eventually("it takes heartbeats again", || beat(&cut_off, "r", "t").status == 204);
 }
+
+#[test]
+fn a_checked_node_expires_only_on_a_checkers_word_and_returns_only_by_registering() {
+    let server = Server::start();
+    let checked = |id| json!({"id": id, "ttl_seconds": 2, "checked": true});
+    server.put("r", json!({"nodes": [checked("a"), checked("b"), checked("c"), checked("d")]})).ok();
+    let report = |body| server.post("r/heartbeats", body).ok();
+    assert_eq!(report(json!({"alive": ["a", "x", "a"], "failing": ["b"]})), json!({"missing": ["x"], "version": 1}));
+    eventually("the one that nobody vouches for expires", || {
+        report(json!({"alive": ["a"], "failing": ["a", "b"]}))["version"] == 2
+    });
+    report(json!({"alive": ["b"], "gone": ["a"]}));
+    report(json!({"gone": ["c", "d"]}));
+    assert_eq!(states(&server, "r"), json!(["expired", "expired", "up", "up"]));
+    assert_eq!(server.put("r/nodes/b", json!({})).ok()["state"], "up");
+}

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::change::{Caution, Report};
 use super::{Session, ring_file};
-use crate::cli::text;
 use crate::client::{self, Change};
+use crate::files::text;
 use crate::wire;
 
 #[derive(Args)]

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::key_format::{Decode, mistaken_format};
 use super::keys::{KeyReader, too_long};
 use super::{Session, printable};
-use crate::cli::text;
 use crate::client::{Batch, BatchOptions, RingClient};
+use crate::files::text;
 use crate::ring::Quoted;
 use crate::wire::MAX_KEY_BYTES;
 

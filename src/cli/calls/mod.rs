@@ -13,6 +13,7 @@ mod ring_file;
 pub mod rings;
 mod session;
 mod settings;
+pub mod sync;
 pub mod watch;
 
 pub use output::printable;

@@ -34,5 +34,5 @@ pub async fn answer(account: &Account, snapshot: &Arc<Snapshot>, when_busy: When
 }
 
 fn event_start(snapshot: &Snapshot) -> String {
-    format!("event: ring\nid: {}\ndata: ", etag::tag(snapshot.head))
+    format!("event: ring\nid: {}\ndata: ", snapshot.head.tag())
 }

@@ -7,6 +7,7 @@ mod cursor;
 mod document;
 mod feed;
 mod followers;
+mod heartbeats;
 mod history;
 mod key_page;
 mod keys;
@@ -66,7 +67,7 @@ operations! {
     watch::watch_ring,
     nodes::list_nodes, nodes::change_nodes,
     nodes::get_node, nodes::put_node, nodes::patch_node, nodes::delete_node,
-    nodes::heartbeat,
+    heartbeats::heartbeat, heartbeats::heartbeats,
     changes::preview,
     changes::get_balance,
     changes::get_diff,

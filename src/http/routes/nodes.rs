@@ -145,22 +145,6 @@ pub async fn delete_node(call: Call<Member, ForceQuery>) -> Result<Response> {
     answer_node(written.outcome.removed.first(), &call.id, &written.snapshot)
 }
 
-/// Send a heartbeat
-///
-/// A node with `ttl_seconds` must send one within that time, to any replica, or it expires. The next
-/// one brings it back with the same keys. A heartbeat never overrides `down`.
-#[utoipa::path(
-    post, path = "/v1/rings/{ring}/nodes/{id}/heartbeat", tag = "nodes", operation_id = "heartbeat", security(("token" = ["member"])),
-    responses(
-        (status = 204, description = "Recorded, durably."),
-        (status = 404, description = "`node_not_found`: register again. `ring_not_found`: there is no such ring."),
-    ),
-)]
-pub async fn heartbeat(call: Call<Member>) -> Result<StatusCode> {
-    call.app.registry()?.heartbeats.beat(&call.ring, &call.id, call.token.author().scope).await?;
-    Ok(StatusCode::NO_CONTENT)
-}
-
 fn node_in(snapshot: &Snapshot, id: &str) -> Result<Response> {
     answer_node(snapshot.definition().nodes.get(id), id, snapshot)
 }

@@ -11,12 +11,12 @@ use tokio::time::{Instant, sleep_until};
 use super::document;
 use crate::catalog::{self, FRESH_FOR, Selection, Subscription};
 use crate::http::account::Account;
+use crate::http::answer;
 use crate::http::auth::Reader;
 use crate::http::auth::Token;
 use crate::http::call::Call;
 use crate::http::memo::WhenBusy;
 use crate::http::problem::Result;
-use crate::http::{answer, etag};
 use crate::ring::Head;
 
 /// Well inside the minute after which proxies close a silent stream.
@@ -50,7 +50,7 @@ pub async fn watch_ring(Call { app, account, token, ring: name, headers, .. }: C
     };
     let has_it = headers
         .get("last-event-id")
-        .is_some_and(|id| id.to_str().is_ok_and(|id| id.trim_matches('"') == etag::tag(snapshot.head)));
+        .is_some_and(|id| id.to_str().is_ok_and(|id| id.trim_matches('"') == snapshot.head.tag()));
     let watcher = Watcher {
         subscription: app.catalog.subscribe(Selection::new([&name])),
         tokens_changed: app.tokens_changed.subscribe(),
