@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 
+use crate::catalog::Snapshot;
 use crate::ring::Ring;
 
 /// How many cores this process may use.
@@ -35,6 +36,14 @@ impl Cost {
     pub fn lookups(ring: &Ring, keys: usize, n: usize) -> Cost {
         let scored = if ring.layout().cycle().is_some() { 0 } else { ring.answering_count() };
         Cost(keys.saturating_mul(12 * n + 2 * scored))
+    }
+
+    /// Finding the holders of `keys` keys, on each side of a handoff.
+    pub fn holders(snapshot: &Snapshot, keys: usize) -> Cost {
+        let of_side = |side: &Snapshot| {
+            Cost::lookups(&side.ring, keys, side.ring.answering_count().min(side.definition().copies as usize))
+        };
+        snapshot.other_side().map_or(Cost(0), |other| of_side(other)) + of_side(snapshot)
     }
 
     /// Going over all of a ring's hash space and nodes.

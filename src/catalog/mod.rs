@@ -2,8 +2,10 @@
 //!
 //! It does not know where versions come from: a registry fills it from a store, and a follower from a server.
 
+mod holders;
 mod holdings;
 mod json_strings;
+mod lease;
 mod snapshot;
 mod subscription;
 
@@ -16,8 +18,9 @@ use foldhash::fast::RandomState;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-pub use holdings::{Holdings, new_follower_id};
+pub use holdings::{Holdings, Receipt, new_follower_id};
 pub use json_strings::JsonStrings;
+pub use lease::{FIRST_REPORT_TIMEOUT, Lease};
 pub use snapshot::Snapshot;
 pub use subscription::{Selection, Subscription};
 
@@ -96,6 +99,8 @@ impl Catalog {
     pub fn inherited(&self) -> Arc<Catalog> {
         let copy = Catalog::new();
         if let Some(rings) = self.rings.load_full() {
+            // The parent's leases speak for the parent alone.
+            rings.values().flat_map(|entry| &entry.snapshot).for_each(|snapshot| snapshot.lease.start_over());
             copy.confirm(self.staleness(Instant::now()));
             copy.set_partial(self.is_partial());
             copy.publish(rings.iter().map(|(name, entry)| (name.clone(), Some(entry.clone()))));
@@ -118,6 +123,11 @@ impl Catalog {
     /// A ring, for work that takes longer than [`Catalog::read`] allows.
     pub fn get(&self, name: &str) -> Result<Arc<Snapshot>, Error> {
         self.read(name, Arc::clone)
+    }
+
+    /// A ring, and whether this process may answer `holders` from it.
+    pub fn leased(&self, name: &str) -> Result<(Arc<Snapshot>, bool), Error> {
+        self.read(name, |snapshot| (snapshot.clone(), snapshot.has_lease()))
     }
 
     pub fn is_loaded(&self) -> bool {

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::JsonStrings;
+use super::holders::OtherSide;
+use super::{JsonStrings, Lease};
 use crate::ring::{Definition, Edit, Head, Record, Ring, Unreadable};
 
 /// How far back a follower can be, and still be sent only what changed.
@@ -21,6 +22,8 @@ pub struct Snapshot {
     pub build_time: Duration,
     /// Keys looked up in this ring. Its versions share the count.
     pub lookups: Arc<AtomicU64>,
+    pub lease: Arc<Lease>,
+    pub(super) other: Option<OtherSide>,
     memo: OnceLock<Box<dyn Any + Send + Sync>>,
     /// An estimate, in bytes.
     pub memory: u64,
@@ -29,6 +32,7 @@ pub struct Snapshot {
     pub(super) is_replaced: AtomicBool,
     /// The last steps that led here, newest first, each with the version that it started from.
     steps: Vec<Arc<(Head, Edit)>>,
+    /// Of all the members.
     ids: JsonStrings,
     /// `None` when every address is the id.
     addresses: Option<JsonStrings>,
@@ -38,14 +42,25 @@ impl Snapshot {
     /// `related` is another version of the ring, whose points are reused.
     pub fn build(name: Arc<str>, head: Head, definition: Definition, related: Option<&Snapshot>) -> Snapshot {
         let started = Instant::now();
-        let nodes = || definition.nodes.values();
+        let nodes = || definition.members();
         let ids = JsonStrings::new(nodes().map(|node| &*node.id));
         let addresses =
             nodes().any(|node| node.address.is_some()).then(|| JsonStrings::new(nodes().map(|node| node.address())));
         let memory = definition.size().memory();
         let earlier = related.filter(|related| related.head.version < head.version);
         let steps = earlier.and_then(|earlier| earlier.steps_to(&definition)).unwrap_or_default();
-        let ring = Ring::build(definition, related.map(|related| &related.ring));
+        // A step of a handoff may have swapped the sides.
+        let reads_new = |definition: &Definition| definition.handoff.as_ref().map(|handoff| handoff.reads_new);
+        let mut sides = [related, related.and_then(|related| related.other_side().map(|other| &**other)).or(related)];
+        if reads_new(&definition)
+            .zip(related.and_then(|related| reads_new(related.definition())))
+            .is_some_and(|(a, b)| a != b)
+        {
+            sides.reverse();
+        }
+        let other = definition.other_side().map(|other| Snapshot::build(name.clone(), head, other.clone(), sides[1]));
+        let other = other.map(|other| OtherSide::new(&definition, Arc::new(other)));
+        let ring = Ring::build(definition, sides[0].map(|related| &related.ring));
         let lookups = related.map(|related| related.lookups.clone()).unwrap_or_default();
         Snapshot {
             name,
@@ -53,6 +68,8 @@ impl Snapshot {
             ring,
             build_time: started.elapsed(),
             lookups,
+            lease: related.map(|related| related.lease.clone()).unwrap_or_default(),
+            other,
             memo: OnceLock::new(),
             memory,
             outdated_since: OnceLock::new(),

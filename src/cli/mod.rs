@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::store::Location;
-use calls::{apply, failure, followers, lookup, nodes, rings, sync, watch};
+use calls::{apply, failure, followers, handoff, lookup, nodes, rings, sync, watch};
 pub use example::with_example_server;
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 other failure, 2 bad usage, 3 not found, 4 refused by the server, \
@@ -44,6 +44,9 @@ enum Command {
     Node(nodes::NodeCommand),
     /// Make rings match a file, and see what that moves
     Apply(apply::ApplyOptions),
+    /// Change a ring in phases, so that its data can move with no lost write
+    #[command(subcommand)]
+    Handoff(handoff::HandoffCommand),
     /// Find the nodes for keys
     Lookup(lookup::LookupOptions),
     /// Print each change to a ring as it happens
@@ -100,6 +103,7 @@ impl Cli {
             Command::Ring(command) => self.client.call(async |session| rings::run(session, command).await),
             Command::Node(command) => self.client.call(async |session| nodes::run(session, command).await),
             Command::Apply(options) => self.client.call(async |session| apply::run(session, options).await),
+            Command::Handoff(command) => self.client.call(async |session| handoff::run(session, command).await),
             Command::Lookup(options) => self.client.call(async |session| lookup::run(session, options).await),
             Command::Watch { ring } => self.client.call(async |session| watch::run(session, ring).await),
             Command::Followers(options) => self.client.call(async |session| followers::run(session, options).await),

@@ -34,7 +34,7 @@ impl RingClient {
     /// Registers a node, sends its heartbeats, and registers it again if the ring forgets it.
     ///
     /// It fails if the server refuses the node. If no server answers, it succeeds and keeps trying,
-    /// so that a program can start while ringway is away.
+    /// so that a program can start while ringway is away. The same goes for a new node during a handoff.
     pub async fn register(&self, mut node: NodeInput) -> Result<Registration> {
         let id = node.id.clone().ok_or_else(|| Error::Setup("a node needs an id".to_owned()))?;
         let ttl = Duration::from_secs((*node.ttl_seconds.get_or_insert(DEFAULT_TTL_SECONDS)).into());
@@ -44,7 +44,7 @@ impl RingClient {
         let interval = ttl / BEATS_PER_TTL;
         let mut member = Member { ring: self.clone(), id: id.clone(), node, interval, is_registered: false };
         match member.beat(LONGEST_CALL).await {
-            Err(error) if !error.is_temporary() => return Err(error),
+            Err(error) if !error.is_temporary() && error.code() != Some(Code::HandoffUnderWay) => return Err(error),
             Err(error) => tracing::warn!(ring = self.name(), node = id, %error, "cannot register yet"),
             Ok(()) => {}
         }

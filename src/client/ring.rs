@@ -11,9 +11,9 @@ use super::server::Unparsed;
 use super::{Client, Result, etag_of};
 use crate::ring::Head;
 use crate::wire::{
-    Balance, Diff, Encoding, FollowerList, Heartbeats, HeartbeatsRecorded, History, KeyPage, KeysChanged, Lookup,
-    LookupBatch, LookupList, LookupListBatch, MovePage, NodeChanges, NodeInput, PreviewRequest, Ring, RingInput,
-    RollbackRequest,
+    Balance, Diff, Encoding, FollowerList, Handoff, HandoffMovePage, HandoffRequest, Heartbeats, HeartbeatsRecorded,
+    History, HoldersBatch, KeyPage, KeysChanged, Lookup, LookupBatch, LookupList, LookupListBatch, MovePage,
+    NodeChanges, NodeInput, Phase, PreviewRequest, Ring, RingInput, RollbackRequest, StepRequest,
 };
 
 /// Calls about one ring. [`Client::ring`] makes one.
@@ -100,6 +100,17 @@ impl Etag {
 }
 
 impl Change {
+    fn to_request(&self) -> PreviewRequest {
+        let mut body = PreviewRequest::default();
+        match self.clone() {
+            Change::Ring(ring) => body.ring = Some(ring),
+            Change::Nodes(NodeChanges { add, remove }) => (body.add, body.remove) = (add, remove),
+            Change::Node(node) => body.patch = Some(node),
+            Change::Rollback(version) => body.version = Some(version),
+        }
+        body
+    }
+
     /// Makes these ids the ring's list of nodes.
     pub fn list<'a>(ids: impl IntoIterator<Item = &'a str>) -> Change {
         Change::Ring(RingInput { nodes: Some(ids.into_iter().map(Into::into).collect()), ..RingInput::default() })
@@ -183,6 +194,11 @@ impl RingClient {
         self.batch("lookup-list", Batch { n: Some(n), ..Batch::of(keys) }, options).await
     }
 
+    /// The nodes to read each key from and to write it to, all from one version.
+    pub async fn holders(&self, keys: &[impl AsRef<[u8]>], options: BatchOptions) -> Result<HoldersBatch> {
+        self.batch("holders", Batch::of(keys), options).await
+    }
+
     /// Shares out keys so that no node gets more than `max_load` times its share.
     pub async fn assign(&self, keys: &[impl AsRef<[u8]>], max_load: f64, options: BatchOptions) -> Result<LookupBatch> {
         self.batch("assign", Batch { max_load: Some(max_load), ..Batch::of(keys) }, options).await
@@ -190,13 +206,7 @@ impl RingClient {
 
     /// What a change would do. With `at`, it is refused unless the ring is still at that version.
     pub async fn preview(&self, change: &Change, at: Option<&Etag>) -> Result<Tagged<Diff>> {
-        let mut body = PreviewRequest::default();
-        match change.clone() {
-            Change::Ring(ring) => body.ring = Some(ring),
-            Change::Nodes(NodeChanges { add, remove }) => (body.add, body.remove) = (add, remove),
-            Change::Node(node) => body.patch = Some(node),
-            Change::Rollback(version) => body.version = Some(version),
-        }
+        let body = change.to_request();
         let condition = at.cloned().map_or(Condition::None, Condition::At);
         self.call(Method::POST, &["preview"], |request| condition.put_on(request).json(&body)).await
     }
@@ -219,6 +229,37 @@ impl RingClient {
             }
         };
         Ok(self.call::<Versioned>(method, route, complete).await?.value.version)
+    }
+
+    /// Begins to make a change in phases. `settle_seconds` is the longest that a caller takes over one operation.
+    pub async fn begin_handoff(&self, change: &Change, settle_seconds: u32, options: &WriteOptions) -> Result<Handoff> {
+        let PreviewRequest { add, remove, patch, ring, version, .. } = change.to_request();
+        let body = HandoffRequest { add, remove, patch, ring, version, settle_seconds: Some(settle_seconds) };
+        let query = [("remap", options.remap), ("force", options.force)];
+        Ok(self
+            .call(Method::POST, &["handoff"], |request| options.condition.put_on(request).query(&query).json(&body))
+            .await?
+            .value)
+    }
+
+    /// How far the ring's handoff has got.
+    pub async fn handoff(&self) -> Result<Handoff> {
+        self.get("handoff", &()).await
+    }
+
+    /// Moves the handoff on from a phase that has settled.
+    pub async fn advance_handoff(&self, from: Phase) -> Result<Handoff> {
+        Ok(self.call(Method::POST, &["handoff", "advance"], |request| request.json(&StepRequest { from })).await?.value)
+    }
+
+    /// Moves the handoff back from a phase that has settled.
+    pub async fn back_handoff(&self, from: Phase) -> Result<Handoff> {
+        Ok(self.call(Method::POST, &["handoff", "back"], |request| request.json(&StepRequest { from })).await?.value)
+    }
+
+    /// A page of the tracked keys to copy or, in `cleaning`, to delete.
+    pub async fn handoff_moves(&self, after: Option<&str>) -> Result<HandoffMovePage> {
+        Ok(self.call(Method::GET, &["handoff", "moves"], |request| request.query(&[("after", after)])).await?.value)
     }
 
     /// Deletes the ring, and returns its last version. A rollback to that brings it back, while it is kept.

@@ -29,6 +29,7 @@ pub struct Batch<'a> {
 pub enum BatchKind {
     Owners,
     Lists,
+    Holders,
     Assignment,
 }
 
@@ -118,7 +119,7 @@ impl<'a> Reader<'a> {
 
     fn batch(&mut self, kind: BatchKind, arguments: Option<&[i32]>) -> Result<Batch<'a>, Fault> {
         let fields: &[&'static str] = match kind {
-            BatchKind::Owners => &["keys", "args", "encoding"],
+            BatchKind::Owners | BatchKind::Holders => &["keys", "args", "encoding"],
             BatchKind::Lists => &["keys", "args", "encoding", "n"],
             BatchKind::Assignment => &["keys", "args", "encoding", "max_load"],
         };
@@ -304,6 +305,10 @@ pub struct Ids<'a>(pub &'a Ring, pub &'a [NodeIndex]);
 impl<'a> Ids<'a> {
     fn iter(&self) -> impl Iterator<Item = &'a str> {
         self.1.iter().map(|&node| &*self.0.node(node).id)
+    }
+
+    pub fn without(&self, others: &Ids) -> Vec<&'a str> {
+        self.iter().filter(|id| !others.iter().any(|other| other == *id)).collect()
     }
 }
 

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use super::App;
 use super::routes::Operation;
 use crate::catalog::Snapshot;
-use crate::registry::FollowerCount;
+use crate::registry::{FollowerCount, Progress};
 use crate::ring::State;
 
 const BUCKET_MICROS: [u64; 12] =
@@ -24,7 +24,7 @@ pub struct Metrics {
     routes: Vec<RouteMetrics>,
     other: RouteMetrics,
     /// Indexes of the routes that are answered without routing.
-    direct: [usize; 3],
+    direct: [usize; super::routes::lookups::DIRECT_ROUTES.len()],
 }
 
 pub struct RouteMetrics {
@@ -105,6 +105,7 @@ impl Collector for Scrape {
         self.encode_requests(&mut encoder)?;
         self.encode_rings(&mut encoder)?;
         self.encode_followers(&mut encoder)?;
+        self.encode_handoffs(&mut encoder)?;
         self.encode_vitals(&mut encoder)
     }
 }
@@ -173,6 +174,25 @@ impl Scrape {
         gauge("ring_followers", "Replicas, sidecars and libraries that hold the ring.", |count| count.all)?;
         gauge("ring_followers_behind", "Those that last reported another version than the present one.", |count| {
             count.behind
+        })
+    }
+
+    fn encode_handoffs(&self, encoder: &mut DescriptorEncoder) -> fmt::Result {
+        let Ok(registry) = self.app.registry() else { return Ok(()) };
+        let progress = |ring: &Arc<Snapshot>| {
+            Some((ring.name.clone(), ring.definition().phase()?.to_string(), registry.handoffs.last_seen(&ring.name)?))
+        };
+        let handoffs: Vec<_> = self.rings.iter().filter_map(progress).collect();
+        let mut gauge = |name, help, value: fn(&Progress) -> f64| {
+            let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
+            handoffs.iter().try_for_each(|(ring, phase, progress)| {
+                family.encode_family(&[("ring", &**ring), ("phase", phase)])?.encode_gauge(&value(progress))
+            })
+        };
+        gauge("handoff_phase_seconds", "Time since the handoff's phase began.", |progress| progress.age.as_secs_f64())?;
+        gauge("handoff_settled", "1 once the phase has settled.", |progress| progress.is_settled.into())?;
+        gauge("handoff_waiting_followers", "Followers that have yet to report the phase.", |progress| {
+            progress.waiting_for.len() as f64
         })
     }
 

@@ -16,6 +16,7 @@ use crate::ring::{Accepts, Setting};
         (name = "rings", description = "Named rings and their settings."),
         (name = "nodes", description = "The members of a ring."),
         (name = "changes", description = "See what a change would move, and undo it."),
+        (name = "handoffs", description = "Change a ring in phases, so that its data can move while it serves."),
         (name = "keys", description = "The keys that a ring remembers, for planning data migrations."),
         (name = "followers", description = "Replicas, sidecars and libraries, which answer from their own copies."),
         (name = "service", description = "Probes and metrics."),

@@ -59,6 +59,13 @@ impl From<rules::Error> for Problem {
             NodeNotFound(_) => problem(Code::NodeNotFound).advise("check the id, or register the node"),
             NodeExists(_) => problem(Code::PreconditionFailed).advise("leave out If-None-Match to replace it"),
             OutOfScope(_) => problem(Code::Forbidden),
+            HandoffUnderWay => {
+                problem(Code::HandoffUnderWay).advise("try again once it has; GET its /handoff to see how far it is")
+            }
+            NoHandoff => problem(Code::NoHandoff),
+            WrongPhase(_) => problem(Code::WrongPhase),
+            NotSettled(_) => problem(Code::NotSettled).advise("GET the ring's /handoff to see whom it waits for"),
+            NoNodesToRead => problem(Code::NoNodes),
         }
     }
 }

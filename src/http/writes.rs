@@ -21,12 +21,15 @@ pub struct ForceQuery {
 impl<R, Q> Call<R, Q> {
     pub fn prepare(&self, operation: Operation, condition: Condition, force: Option<bool>) -> Result<Write> {
         self.account.keep(self.account.charge(parsed_overhead(&operation))?);
-        Ok(Write { operation, condition, author: self.token.author(), force: force == Some(true) })
+        Ok(Write { operation, condition, author: self.token.author(), force: force == Some(true), handoff: None })
     }
 
     pub async fn write(&self, operation: Operation, condition: Condition, force: Option<bool>) -> Result<Written> {
+        self.commit(self.prepare(operation, condition, force)?).await
+    }
+
+    pub async fn commit(&self, write: Write) -> Result<Written> {
         let (writer, ring) = (self.app.registry()?.writer.clone(), self.ring.clone());
-        let write = self.prepare(operation, condition, force)?;
         Ok(self.run_to_the_end(async move { writer.write(&ring, write).await }).await??)
     }
 

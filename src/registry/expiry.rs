@@ -106,13 +106,13 @@ pub async fn lapsed(
     snapshot: &Snapshot,
     is_chosen: impl Fn(&Node) -> bool,
 ) -> Result<HashSet<String>> {
-    let nodes = &snapshot.definition().nodes;
+    let ring = snapshot.definition();
     let now = shared.listening.lock().now();
-    let Some(now) = now.filter(|_| nodes.values().any(|node| node.has_ttl() && is_chosen(node))) else {
+    let Some(now) = now.filter(|_| ring.members().any(|node| node.has_ttl() && is_chosen(node))) else {
         return Ok(HashSet::default());
     };
     let lapsed = |silence: &Silence| {
-        nodes.get(silence.node.as_str()).is_some_and(|node| is_chosen(node) && node.outlived_ttl(silence.listened))
+        ring.member(&silence.node).is_some_and(|node| is_chosen(node) && node.outlived_ttl(silence.listened))
     };
     let ageing = shared.store.ageing_leases(now, Some(snapshot.head)).await?;
     Ok(silences(shared, ageing.into_values().flatten())

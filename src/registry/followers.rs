@@ -3,25 +3,28 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
 use super::batcher::Batcher;
 use super::{Author, Error, Result, Shared};
-use crate::catalog::Holdings;
+use crate::catalog::{Holdings, Receipt};
+use crate::rules::handoff;
 use crate::store::{FollowerCount, Holder, Report};
 
 /// Under SQLite a batch holds up every other write, so it is kept short.
 const MOST_REPORTS: usize = 500;
 /// On average. It bounds the rows that followers of very many rings can make.
 const RINGS_PER_FOLLOWER: usize = 50;
-const REPLICA: &str = "replica";
+pub const REPLICA: &str = "replica";
+
+/// By the id of each follower whose report was accepted: its number, and the rings in which it is behind.
+type Accepted = HashMap<String, (u32, Vec<String>)>;
 
 pub struct Followers {
     shared: Arc<Shared>,
-    /// Its outcome is the id and number of each report that was accepted.
-    batcher: Batcher<Report, HashSet<(String, u32)>>,
+    batcher: Batcher<Report, Accepted>,
     /// At least how many followers and holdings the store has, but for what other replicas have
     /// added since the last count.
     totals: Mutex<(usize, usize)>,
@@ -34,7 +37,7 @@ impl Followers {
         Followers { shared, batcher, totals: Mutex::default(), counts: tokio::sync::Mutex::default() }
     }
 
-    /// Returns false if a complete report is needed, or the id is another token's.
+    /// It is not accepted if a complete report is needed, or the id is another token's.
     pub async fn report(
         &self,
         id: &str,
@@ -42,13 +45,16 @@ impl Followers {
         by: &Author,
         lease: Duration,
         holdings: Holdings,
-    ) -> Result<bool> {
+    ) -> Result<Receipt> {
         let Holdings { number, since, rings } = holdings;
         if kind != REPLICA {
             self.admit(id, since.is_none(), rings.len()).await?;
         }
         let report = Report { id: id.to_owned(), kind, reporter: by.name.to_string(), lease, number, since, rings };
-        Ok(self.batcher.submit(report).await?.contains(&(id.to_owned(), number)))
+        Ok(match self.batcher.submit(report).await?.get(id) {
+            Some((accepted, behind)) if *accepted == number => Receipt { is_accepted: true, behind: behind.clone() },
+            _ => Receipt::default(),
+        })
     }
 
     /// The followers of a ring whose leases still run.
@@ -126,10 +132,16 @@ impl Followers {
         try_adding(new_followers, new_rings).then_some(()).ok_or(Error::TooManyFollowers(most))
     }
 
-    async fn commit(&self, batch: Vec<Report>) -> Result<HashSet<(String, u32)>> {
+    async fn commit(&self, batch: Vec<Report>) -> Result<Accepted> {
         // Of two from one follower, the later counts.
         let latest: HashMap<&str, &Report> = batch.iter().map(|report| (report.id.as_str(), report)).collect();
         let accepted = self.shared.store.report(&Vec::from_iter(latest.values().copied())).await?;
-        Ok(accepted.into_iter().filter_map(|id| latest.get(id.as_str()).map(|report| (id, report.number))).collect())
+        let numbered = |id: String| latest.get(id.as_str()).map(|report| (id, (report.number, Vec::new())));
+        let holdings = self.shared.store.phased_holdings(accepted.iter().map(String::as_str)).await?;
+        let mut accepted: Accepted = accepted.into_iter().filter_map(numbered).collect();
+        for holding in holdings.into_iter().filter(|ring| handoff::is_behind(ring.held, ring.since, ring.current)) {
+            accepted.entry(holding.follower).and_modify(|(_, behind)| behind.push(holding.ring));
+        }
+        Ok(accepted)
     }
 }

@@ -111,7 +111,7 @@ impl Heartbeats {
 }
 
 fn node_in<'a>(snapshot: &'a Snapshot, id: &str) -> Option<&'a Arc<Node>> {
-    snapshot.definition().nodes.get(id)
+    snapshot.definition().member(id)
 }
 
 /// The named nodes that the ring has and that have a TTL. It fails if any is out of scope.

@@ -36,6 +36,7 @@ impl Mirror {
     pub async fn load(&self) -> Result<()> {
         let Shared { store, catalog, .. } = &*self.shared;
         store.migrate().await?;
+        store.remove_followers_if_alone(super::followers::REPLICA).await?;
         let started = Instant::now();
         let pages = stream::try_unfold(0, |after| async move {
             let page = store.current_page(after).await?;

@@ -4,6 +4,7 @@ mod batcher;
 mod error;
 mod expiry;
 mod followers;
+mod handoffs;
 mod heartbeats;
 mod keys;
 mod lane;
@@ -21,6 +22,7 @@ use std::time::Duration;
 
 pub use error::Error;
 pub use followers::Followers;
+pub use handoffs::{Handoffs, Progress};
 pub use heartbeats::Heartbeats;
 pub use keys::TrackedKeys;
 pub use past::Past;
@@ -64,6 +66,7 @@ pub struct Registry {
     pub writer: Arc<Writer>,
     pub heartbeats: Heartbeats,
     pub followers: Followers,
+    pub handoffs: Handoffs,
     pub past: Past,
     pub keys: TrackedKeys,
     mirror: mirror::Mirror,
@@ -96,6 +99,7 @@ impl Registry {
             heartbeats: Heartbeats::new(shared.clone(), writer.clone()),
             past: Past::new(shared.clone(), writer.clone(), queries),
             followers: Followers::new(shared.clone()),
+            handoffs: Handoffs::new(shared.clone()),
             keys: TrackedKeys::new(shared.clone()),
             mirror: mirror::Mirror::new(shared.clone(), writer.clone()),
             writer,
@@ -120,13 +124,21 @@ impl Registry {
     /// Follows the store, commits heartbeats and reports, expires nodes and clears what has lapsed, for ever.
     pub async fn maintain(&self) {
         let expiry = expiry::Expiry::new(self.shared.clone(), self.writer.clone());
-        tokio::join!(self.mirror.run(), self.heartbeats.run(), self.followers.run(), expiry.run(), self.sweep());
+        tokio::join!(
+            self.mirror.run(),
+            self.heartbeats.run(),
+            self.followers.run(),
+            self.handoffs.run(),
+            expiry.run(),
+            self.sweep()
+        );
     }
 
     /// Lets the writes under way finish, then closes the store.
     pub async fn close(&self) {
         self.writer.finish().await;
         let Shared { id, store, .. } = &*self.shared;
+        self.shared.catalog.end_leases();
         let service = Author::service();
         let leave = async { tokio::join!(self.followers.remove(id, &service), store.remove_listener(id)) };
         _ = tokio::time::timeout(Duration::from_secs(1), leave).await;

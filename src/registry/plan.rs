@@ -6,7 +6,7 @@ use std::time::Duration;
 use foldhash::HashSet;
 
 use super::room::Room;
-use super::{Operation, Result, Shared, Write, expiry, past};
+use super::{Operation, Result, Shared, Write, expiry, handoffs, past};
 use crate::catalog::{self, Snapshot};
 use crate::ring::{Definition, Delta, Node, NodeDelta, Record};
 use crate::rules::{self, Change, Limits, Outcome, Proposal, Round};
@@ -47,6 +47,8 @@ pub struct Planner {
     /// The version that a rollback returns to.
     earlier: Option<Record>,
     lapsed: HashSet<String>,
+    /// For a step of a handoff: whether its phase has settled.
+    is_settled: bool,
     limits: Limits,
 }
 
@@ -97,24 +99,17 @@ impl Planner {
         };
         let memory_elsewhere = taken.memory.saturating_sub(current.as_ref().map_or(0, |current| current.memory));
         let limits = Limits { memory_elsewhere, ..shared.config.limits };
-        Ok(Planner { name, current, next_version, writes, earlier, lapsed, limits })
+        let is_settled = match (&writes[0].operation, &current) {
+            (Operation::Step(_), Some(current)) => handoffs::progress(shared, current).await?.is_settled,
+            _ => false,
+        };
+        Ok(Planner { name, current, next_version, writes, earlier, lapsed, is_settled, limits })
     }
 
     pub fn plan(self) -> Result<Plan<Definition>> {
-        let earlier = self.earlier.as_ref().map(Record::decode).transpose();
-        let earlier = earlier.map_err(|cause| catalog::Error::Unreadable(self.name.to_string(), cause))?;
-        let rollback = earlier.map(|earlier| Change::Restore(Arc::new(earlier)));
-        let proposals = self.writes.iter().map(|write| {
-            let change = match &write.operation {
-                Operation::Change(change) => change,
-                _ => rollback.as_ref().ok_or(Interrupted)?,
-            };
-            Ok(Proposal { change, scope: write.author.scope, force: write.force })
-        });
         // A deleted ring that comes back takes nothing from the one that has its name now.
         let before = self.current.as_ref().filter(|_| self.undeleted().is_none()).map(|current| current.definition());
-        let Round { next: mut after, mut outcomes, registered, mut doubts } =
-            Round::of(&proposals.collect::<Result<Vec<_>>>()?, before, self.limits, &self.lapsed);
+        let Round { next: mut after, mut outcomes, registered, mut doubts } = self.round(before)?;
         if after.is_some() && self.replaces_a_ring() {
             doubts.push(REPLACES_A_RING.to_owned());
             if !self.writes[0].force {
@@ -127,12 +122,33 @@ impl Planner {
         }
 
         let mut leases = LeaseChanges::default();
-        for node in registered.iter().filter_map(|id| after.as_ref().or(before)?.nodes.get(id)) {
+        for node in registered.iter().filter_map(|id| after.as_ref().or(before)?.member(id)) {
             leases.start.insert(node.id.clone(), span_of(node));
         }
         let next = after.map(|after| self.version(before, after, &mut leases)).transpose()?;
         let outcomes = outcomes.into_iter().map(|outcome| Ok(outcome?)).collect();
         Ok(Plan { current: self.current, next, leases, outcomes, doubts })
+    }
+
+    fn round(&self, before: Option<&Definition>) -> Result<Round> {
+        if let Operation::Step(step) = self.writes[0].operation {
+            return Ok(Round::of_step(step, before, self.is_settled));
+        }
+        let earlier = self.earlier.as_ref().map(Record::decode).transpose();
+        let earlier = earlier.map_err(|cause| catalog::Error::Unreadable(self.name.to_string(), cause))?;
+        let rollback = earlier.map(|earlier| Change::Restore(Arc::new(earlier)));
+        let proposals = self.writes.iter().map(|write| {
+            let change = match &write.operation {
+                Operation::Change(change) => change,
+                _ => rollback.as_ref().ok_or(Interrupted)?,
+            };
+            Ok(Proposal { change, scope: write.author.scope, force: write.force })
+        });
+        let round = Round::of(&proposals.collect::<Result<Vec<_>>>()?, before, self.limits, &self.lapsed);
+        Ok(match self.writes[0].handoff {
+            Some(settle_seconds) => round.handed_off(before, settle_seconds, self.limits),
+            None => round,
+        })
     }
 
     /// The id of the deleted ring that a rollback brings back, if it does.
@@ -151,7 +167,8 @@ impl Planner {
         after: Definition,
         leases: &mut LeaseChanges,
     ) -> Result<(Definition, NewVersion)> {
-        let delta = Delta::between(before, &after);
+        let (all_before, all_after) = (before.map(Definition::with_all_members), after.with_all_members());
+        let delta = Delta::between(all_before.as_deref(), &all_after);
         let write = &self.writes[0];
         delta.nodes.iter().for_each(|&node| follow_lease(node, leases));
         let kind = match &write.operation {
@@ -161,13 +178,17 @@ impl Planner {
             }
             Operation::Change(Change::Revive(_) | Change::Eject(_)) => VersionKind::Liveness,
             Operation::Change(Change::Nodes { .. } | Change::PutNode { .. } | Change::RemoveNode(_))
-                if delta.is_churn() =>
+                if delta.is_churn() && write.handoff.is_none() =>
             {
                 VersionKind::Membership
             }
             _ => VersionKind::Operator,
         };
         let summary = match &write.operation {
+            Operation::Step(step) => step.summary().to_owned(),
+            _ if let Some(new) = after.other_side().filter(|_| write.handoff.is_some()) => {
+                format!("handoff: began, in copying: {}", Delta::between(before, new).summary())
+            }
             Operation::Rollback(version) if before.is_none() => {
                 let cost = if self.replaces_a_ring() { ", and deleted the ring that had its name" } else { "" };
                 format!("brought back version {version} of the deleted ring{cost}")
@@ -180,7 +201,8 @@ impl Planner {
         let ring_id = self.undeleted().or(present).unwrap_or_else(|| fastrand::i64(1..));
         let record = Record::encode(ring_id, self.next_version, &after).map_err(|_| Interrupted)?;
         let (author, undeletes) = (write.author.name.to_string(), self.undeleted().is_some());
-        Ok((after, NewVersion { record, kind, author, summary, undeletes }))
+        let begins_phase = before.and_then(Definition::phase) != after.phase();
+        Ok((after, NewVersion { record, kind, author, summary, undeletes, begins_phase }))
     }
 }
 

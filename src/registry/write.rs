@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Error, Result};
 use crate::catalog::Snapshot;
 use crate::ring::Head;
+use crate::rules::handoff::Step;
 use crate::rules::{Change, Outcome, Scope, check_ring_name};
 
 #[derive(Debug)]
@@ -14,12 +15,15 @@ pub struct Write {
     pub author: Author,
     /// Go ahead in spite of doubts.
     pub force: bool,
+    /// Make the change the new side of a handoff, with this many seconds to settle.
+    pub handoff: Option<u32>,
 }
 
 #[derive(Debug)]
 pub enum Operation {
     Change(Change),
     Rollback(u64),
+    Step(Step),
     Delete,
 }
 
@@ -75,6 +79,7 @@ impl Write {
             condition: Condition::None,
             author: Author::service(),
             force: true,
+            handoff: None,
         }
     }
 
@@ -83,13 +88,15 @@ impl Write {
     }
 
     pub(super) fn may_create(&self) -> bool {
-        matches!(self.operation, Operation::Change(Change::Define { .. }))
+        matches!(self.operation, Operation::Change(Change::Define { .. })) && self.handoff.is_none()
     }
 
     /// The nodes that the write names, unless it needs a version to itself.
     pub(super) fn foldable_nodes(&self) -> Option<Vec<&str>> {
         match &self.operation {
-            Operation::Change(change) if self.condition == Condition::None => change.named_nodes(),
+            Operation::Change(change) if self.condition == Condition::None && self.handoff.is_none() => {
+                change.named_nodes()
+            }
             _ => None,
         }
     }

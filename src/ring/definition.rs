@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::algorithm::{Shape, ketama};
 use super::layout::SlotTable;
-use super::{MAX_NODES, NOBODY, Node, NodeIndex, Placement};
+use super::{Handoff, MAX_NODES, NOBODY, Node, NodeIndex, Placement};
 
 /// A ring's nodes in their order, by id. Versions share the nodes that did not change.
 pub type Nodes = IndexMap<Arc<str>, Arc<Node>, foldhash::fast::RandomState>;
@@ -17,12 +17,14 @@ pub struct Definition {
     pub nodes: Nodes,
     /// Empty unless the algorithm keeps a table.
     pub table: SlotTable,
+    /// While there is one, the fields above are the side that is read.
+    pub handoff: Option<Box<Handoff>>,
 }
 
 impl Default for Definition {
     fn default() -> Self {
         let placement = Placement::defaults(&ketama::KETAMA);
-        Definition { placement, copies: 1, nodes: Nodes::default(), table: SlotTable::default() }
+        Definition { placement, copies: 1, nodes: Nodes::default(), table: SlotTable::default(), handoff: None }
     }
 }
 
@@ -40,7 +42,8 @@ impl Definition {
         let known = |&owner: &NodeIndex| owner == NOBODY || usize::from(owner) < self.nodes.len();
         let slots = self.placement.recipe().shape().slot_count();
         let remembered = self.table.changes.iter().flat_map(|change| change.iter());
-        self.nodes.len() <= MAX_NODES
+        self.members().count() <= MAX_NODES
+            && self.other_side().is_none_or(|other| other.handoff.is_none() && other.is_whole())
             && self.table.owners.len() == slots.unwrap_or(0)
             && slots.is_none_or(usize::is_power_of_two)
             && self.table.owners.iter().all(known)
@@ -92,6 +95,7 @@ impl PartialEq for Definition {
         self.placement == other.placement
             && self.copies == other.copies
             && self.nodes == other.nodes
+            && self.handoff == other.handoff
             && (!self.placement.recipe().shape().depends_on_order() || self.nodes.keys().eq(other.nodes.keys()))
             && self.slot_owner_ids().eq(other.slot_owner_ids())
     }

@@ -140,14 +140,15 @@ impl<'a> Delta<'a> {
             let settings = [before, after].map(|side| side.placement.settings().0.keys().copied());
             names.extend(settings.into_iter().flatten().collect::<BTreeSet<_>>().into_iter().chain(["hash_tag"]));
         }
-        let read = |name: &str, Definition { placement, copies, .. }: &Definition| match name {
+        let read = |name: &str, side @ Definition { placement, copies, .. }: &Definition| match name {
+            "handoff" => side.phase().map(|phase| phase.to_string()),
             "algorithm" => Some(placement.algorithm().name.to_owned()),
             "hash_tag" => placement.hash_tag.map(|tag| tag.to_string()),
             "copies" => Some(copies.to_string()),
             setting => placement.settings().0.get(setting).map(ToString::to_string),
         };
         let change = |name| FieldChange::of(name, before, after, |side| read(name, side));
-        names.into_iter().chain(["copies"]).filter_map(change).collect()
+        names.into_iter().chain(["copies", "handoff"]).filter_map(change).collect()
     }
 
     /// Such as `added c, d; marked down a; changed b: weight from 1 to 2`. It shows no password.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::record::StoredNode;
-use super::{Definition, Delta, NOBODY, Node, NodeDelta};
+use super::{Definition, Delta, MAX_NODES, NOBODY, Node, NodeDelta};
 
 /// A larger step is not worth telling apart from a whole definition.
 const MOST_NODES: usize = 1000;
@@ -25,46 +25,72 @@ struct Step<'a> {
     /// The nodes that are new or different, each with its index, in ascending order.
     #[serde(borrow)]
     written: Vec<(usize, StoredNode<'a>)>,
+    /// The step of the other side of a handoff.
+    #[serde(default, borrow, skip_serializing_if = "Option::is_none")]
+    other: Option<Box<Step<'a>>>,
 }
 
 impl Edit {
-    /// `None` if the placement or the order of the nodes changes, or too many nodes do.
+    /// `None` if the placement, the order of the nodes or the phase changes, or too many nodes do.
     pub fn between(before: &Definition, after: &Definition) -> Option<Edit> {
+        serde_json::value::to_raw_value(&Step::between(before, after)?).ok().map(Edit)
+    }
+
+    /// `None` if the step does not fit `before`, or is from a later release.
+    pub fn apply(&self, before: &Definition) -> Option<Definition> {
+        let mut after = before.clone();
+        serde_json::from_str::<Step>(self.0.get()).ok()?.apply(&mut after)?;
+        // No slot moves during a handoff.
+        if after.handoff.is_none() {
+            after.deal_from(before);
+        }
+        after.is_whole().then_some(after)
+    }
+
+    /// Its length as JSON.
+    pub fn bytes(&self) -> usize {
+        self.0.get().len()
+    }
+}
+
+impl<'a> Step<'a> {
+    fn between(before: &'a Definition, after: &'a Definition) -> Option<Step<'a>> {
+        let other = match (&before.handoff, &after.handoff) {
+            (None, None) => None,
+            (Some(old), Some(new))
+                if (old.phase, old.reads_new, old.settle_seconds) == (new.phase, new.reads_new, new.settle_seconds) =>
+            {
+                Some(Box::new(Step::between(&old.other, &new.other)?))
+            }
+            _ => return None,
+        };
         let keeps_order = || before.indexes_in(after).into_iter().filter(|&index| index != NOBODY).is_sorted();
         let delta = (before.placement == after.placement && keeps_order()).then(|| Delta::between(Some(before), after));
-        let mut step = Step { copies: after.copies, removed: Vec::new(), written: Vec::new() };
+        let mut step = Step { copies: after.copies, removed: Vec::new(), written: Vec::new(), other };
         for change in delta.filter(|delta| delta.nodes.len() <= MOST_NODES)?.nodes {
             match change {
                 NodeDelta::Removed(node) => step.removed.push(node.id.to_string()),
                 _ => step.written.push((after.nodes.get_index_of(&change.node().id)?, change.node().into())),
             }
         }
-        serde_json::value::to_raw_value(&step).ok().map(Edit)
+        Some(step)
     }
 
-    /// `None` if the step does not fit `before`, or is from a later release.
-    pub fn apply(&self, before: &Definition) -> Option<Definition> {
-        let step: Step = serde_json::from_str(self.0.get()).ok()?;
-        let mut after = Definition { copies: step.copies, ..before.clone() };
-        for id in &step.removed {
-            after.nodes.shift_remove(id.as_str())?;
+    fn apply(self, side: &mut Definition) -> Option<()> {
+        side.copies = self.copies;
+        for id in &self.removed {
+            side.nodes.shift_remove(id.as_str())?;
         }
-        for (index, node) in step.written {
-            let (node, count) = (Arc::new(Node::from(node)), after.nodes.len());
-            match after.nodes.get_mut(&node.id) {
+        for (index, node) in self.written {
+            let (node, count) = (Arc::new(Node::from(node)), side.nodes.len());
+            match side.nodes.get_mut(&node.id) {
                 Some(present) => *present = node,
-                None if index <= count => drop(after.nodes.shift_insert(index, node.id.clone(), node)),
+                None if index <= count && count < MAX_NODES => {
+                    drop(side.nodes.shift_insert(index, node.id.clone(), node))
+                }
                 None => return None,
             }
         }
-        (after.nodes.len() <= super::MAX_NODES).then(|| {
-            after.deal_from(before);
-            after
-        })
-    }
-
-    /// Its length as JSON.
-    pub fn bytes(&self) -> usize {
-        self.0.get().len()
+        self.other.map_or(Some(()), |step| step.apply(&mut side.handoff.as_mut()?.other))
     }
 }

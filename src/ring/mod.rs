@@ -11,6 +11,7 @@ mod delta;
 mod diff;
 mod edit;
 mod error;
+mod handoff;
 mod hash;
 pub mod layout;
 mod list;
@@ -32,6 +33,7 @@ pub use diff::{Diff, Transfer};
 pub use edit::Edit;
 pub(crate) use error::require;
 pub use error::{Invalid, Quoted};
+pub use handoff::{Handoff, Phase};
 pub use hash::{HashTag, KeyHash};
 use layout::{Layout, Place};
 pub use list::Lister;
@@ -140,14 +142,26 @@ impl Ring {
     /// Where a key's list starts.
     #[inline]
     pub fn place<'k>(&self, key: &'k [u8]) -> Place<'k> {
-        let point = self.layout.cycle().map_or(0, |cycle| cycle.start(self.position(key)));
-        Place { key: self.hashed_part(key), point }
+        self.place_at(key, self.position(key))
+    }
+
+    #[inline]
+    fn place_at<'k>(&self, key: &'k [u8], position: u64) -> Place<'k> {
+        Place { key: self.hashed_part(key), point: self.layout.cycle().map_or(0, |cycle| cycle.start(position)) }
     }
 
     /// Where each key's list starts. Several times cheaper per key than [`Ring::place`].
     pub fn places<'k, K: AsRef<[u8]>>(&self, keys: &'k [K]) -> impl Iterator<Item = Place<'k>> {
-        let points =
-            self.layout.cycle().map_or_else(|| vec![0; keys.len()], |cycle| cycle.starts(&self.positions(keys)));
+        self.places_at(keys, &self.positions(keys))
+    }
+
+    /// The same, given the keys' positions.
+    pub fn places_at<'r, 'k, K: AsRef<[u8]>>(
+        &'r self,
+        keys: &'k [K],
+        positions: &[u64],
+    ) -> impl Iterator<Item = Place<'k>> + use<'r, 'k, K> {
+        let points = self.layout.cycle().map_or_else(|| vec![0; keys.len()], |cycle| cycle.starts(positions));
         keys.iter().zip(points).map(|(key, point)| Place { key: self.hashed_part(key.as_ref()), point })
     }
 
@@ -159,6 +173,21 @@ impl Ring {
     /// Prepares to list the `copies` nodes that hold a key.
     pub fn holders(&self) -> Lister<'_> {
         self.lister(self.definition.copies as usize)
+    }
+
+    /// Those nodes for one key, given its position.
+    #[inline]
+    pub fn holders_at(&self, key: &[u8], position: u64) -> Vec<NodeIndex> {
+        match (self.definition.copies, &self.layout) {
+            (1, Layout::Cycle(cycle)) => cycle.owner(position).into_iter().collect(),
+            _ => self.holders().into_list(self.place_at(key, position)),
+        }
+    }
+
+    /// Whether every key has the same position in both.
+    #[inline]
+    pub fn hashes_like(&self, other: &Ring) -> bool {
+        self.key_hash == other.key_hash && self.definition.placement.hash_tag == other.definition.placement.hash_tag
     }
 
     #[inline]

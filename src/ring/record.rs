@@ -9,9 +9,11 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::layout::{SlotTable, TableChange};
-use super::{Algorithm, Definition, Node, NodeIndex, Placement, PlacementSpec, Setting, SettingValue, Settings};
+use super::{
+    Algorithm, Definition, Handoff, Node, NodeIndex, Phase, Placement, PlacementSpec, Setting, SettingValue, Settings,
+};
 
-/// Format 2 adds `listed`, `checked` and `table_changes`. A ring that needs none is written as format 1,
+/// Format 2 adds `listed`, `checked`, `table_changes` and `handoff`. A ring that needs none is written as format 1,
 /// which replicas of the first release can still read during an upgrade.
 const LATEST_FORMAT: i64 = 2;
 /// Format 1 writes these in this order, as `null` where they do not apply.
@@ -48,7 +50,7 @@ pub struct Record {
     pub format: i64,
     /// JSON.
     pub definition: Vec<u8>,
-    /// Little-endian 16-bit indexes into the nodes.
+    /// Little-endian 16-bit indexes into the nodes. In a handoff, the other side's follow.
     pub slot_table: Vec<u8>,
 }
 
@@ -73,6 +75,18 @@ struct StoredRing<'a> {
     /// Each slot is given as its distance from the one before.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     table_changes: Vec<TableChange>,
+    #[serde(default, borrow, skip_serializing_if = "Option::is_none")]
+    handoff: Option<Box<StoredHandoff<'a>>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredHandoff<'a> {
+    phase: Phase,
+    reads_new: bool,
+    settle_seconds: u32,
+    #[serde(borrow)]
+    other: StoredRing<'a>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -110,24 +124,16 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 impl Record {
     pub fn encode(ring_id: i64, version: u64, definition: &Definition) -> serde_json::Result<Record> {
-        let placement = &definition.placement;
-        let mut settings: IndexMap<_, _> = FIRST_SETTINGS.into_iter().map(|name| (name, None)).collect();
-        settings.extend(placement.settings().0.iter().map(|(&name, value)| (name, Some(value.clone()))));
-        settings.insert("hash_tag", placement.hash_tag.map(|tag| SettingValue::Name(tag.to_string())));
-        let stored = StoredRing {
-            algorithm: placement.algorithm().name,
-            settings,
-            copies: definition.copies,
-            nodes: definition.nodes.values().map(|node| StoredNode::from(&**node)).collect(),
-            table_changes: definition.table.changes.iter().map(|change| recode(change, gap)).collect(),
-        };
-        let needs_format_2 =
-            !stored.table_changes.is_empty() || stored.nodes.iter().any(|node| node.listed || node.checked);
+        let stored = StoredRing::from(definition);
+        let tables = [definition].into_iter().chain(definition.other_side()).flat_map(|side| side.table.owners.iter());
+        let needs_format_2 = stored.handoff.is_some()
+            || !stored.table_changes.is_empty()
+            || stored.nodes.iter().any(|node| node.listed || node.checked);
         let record = Record {
             head: Head { ring_id, version, digest: 0 },
             format: if needs_format_2 { 2 } else { 1 },
             definition: serde_json::to_vec(&stored)?,
-            slot_table: definition.table.owners.iter().flat_map(|owner| owner.to_le_bytes()).collect(),
+            slot_table: tables.flat_map(|owner| owner.to_le_bytes()).collect(),
         };
         Ok(record.numbered(version))
     }
@@ -153,20 +159,7 @@ impl Record {
     }
 
     fn parse(&self) -> Option<Definition> {
-        let mut stored: StoredRing = serde_json::from_slice(&self.definition).ok()?;
-        let hash_tag = stored.settings.shift_remove("hash_tag").flatten().map(|tag| tag.to_string());
-        let given = stored.settings.into_iter().filter_map(|(name, value)| Some((name, value?)));
-        let settings = given.map(|(name, value)| Some((Setting::named(name)?.name, value))).collect::<Option<_>>()?;
-        let spec = PlacementSpec { algorithm: None, settings: Settings(settings), hash_tag };
-        let nodes = stored.nodes.into_iter().map(Node::from).map(|node| (node.id.clone(), Arc::new(node)));
-        let owners = self.slot_table.as_chunks().0.iter().map(|&bytes| NodeIndex::from_le_bytes(bytes)).collect();
-        let changes = stored.table_changes.iter().map(|change| Arc::new(recode(change, sum))).collect();
-        Some(Definition {
-            placement: Placement::defaults(Algorithm::named(stored.algorithm).ok()?).with(&spec).ok()?,
-            copies: stored.copies,
-            nodes: nodes.collect(),
-            table: SlotTable { owners, changes },
-        })
+        serde_json::from_slice::<StoredRing>(&self.definition).ok()?.with_tables(self.slot_table.as_chunks().0)
     }
 
     /// 63 bits of SHA-256, so that it is a positive `BIGINT`.
@@ -178,6 +171,58 @@ impl Record {
             .chain_update(&self.slot_table)
             .finalize();
         i64::from_le_bytes(std::array::from_fn(|byte| hash[byte])) & i64::MAX
+    }
+}
+
+impl<'a> From<&'a Definition> for StoredRing<'a> {
+    fn from(definition: &'a Definition) -> Self {
+        let placement = &definition.placement;
+        let mut settings: IndexMap<_, _> = FIRST_SETTINGS.into_iter().map(|name| (name, None)).collect();
+        settings.extend(placement.settings().0.iter().map(|(&name, value)| (name, Some(value.clone()))));
+        settings.insert("hash_tag", placement.hash_tag.map(|tag| SettingValue::Name(tag.to_string())));
+        StoredRing {
+            algorithm: placement.algorithm().name,
+            settings,
+            copies: definition.copies,
+            nodes: definition.nodes.values().map(|node| StoredNode::from(&**node)).collect(),
+            table_changes: definition.table.changes.iter().map(|change| recode(change, gap)).collect(),
+            handoff: definition.handoff.as_deref().map(|Handoff { phase, reads_new, settle_seconds, other }| {
+                Box::new(StoredHandoff {
+                    phase: *phase,
+                    reads_new: *reads_new,
+                    settle_seconds: *settle_seconds,
+                    other: other.into(),
+                })
+            }),
+        }
+    }
+}
+
+impl StoredRing<'_> {
+    fn with_tables(mut self, slots: &[[u8; 2]]) -> Option<Definition> {
+        let hash_tag = self.settings.shift_remove("hash_tag").flatten().map(|tag| tag.to_string());
+        let given = self.settings.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        let settings = given.map(|(name, value)| Some((Setting::named(name)?.name, value))).collect::<Option<_>>()?;
+        let spec = PlacementSpec { algorithm: None, settings: Settings(settings), hash_tag };
+        let placement = Placement::defaults(Algorithm::named(self.algorithm).ok()?).with(&spec).ok()?;
+        let (slots, handoff) = match self.handoff {
+            None => (slots, None),
+            Some(handoff) => {
+                let (ours, theirs) = slots.split_at_checked(placement.recipe().shape().slot_count().unwrap_or(0))?;
+                let StoredHandoff { phase, reads_new, settle_seconds, other } = *handoff;
+                (ours, Some(Box::new(Handoff { phase, reads_new, settle_seconds, other: other.with_tables(theirs)? })))
+            }
+        };
+        let nodes = self.nodes.into_iter().map(Node::from).map(|node| (node.id.clone(), Arc::new(node)));
+        let owners = slots.iter().map(|&bytes| NodeIndex::from_le_bytes(bytes)).collect();
+        let changes = self.table_changes.iter().map(|change| Arc::new(recode(change, sum))).collect();
+        Some(Definition {
+            placement,
+            copies: self.copies,
+            nodes: nodes.collect(),
+            table: SlotTable { owners, changes },
+            handoff,
+        })
     }
 }
 

@@ -16,7 +16,9 @@ pub struct Size {
 impl Definition {
     pub fn size(&self) -> Size {
         let slots = self.placement.recipe().shape().slot_count().unwrap_or(0);
-        let empty = Size { nodes: 0, points: slots as u64, other_bytes: 1024 };
+        // The limits on nodes and points are for each side of a handoff, but memory is for both.
+        let other_side = self.other_side().map_or(0, |other| other.size().memory());
+        let empty = Size { nodes: 0, points: slots as u64, other_bytes: 1024 + other_side };
         self.nodes.values().fold(empty, |size, node| size + self.size_of(node))
     }
 

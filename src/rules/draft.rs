@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::{Change, Error, Limits, NodeSpec, Outcome, RingSpec, Scope, listing, node};
+use super::{Change, Error, Limits, NodeSpec, Outcome, RingSpec, Scope, handoff, listing, node};
 use crate::ring::{Definition, Node, Nodes, Quoted, Size, require};
 
 /// A definition being changed. A change that fails leaves it as it was, so that many can share one.
@@ -68,12 +68,14 @@ impl<'a> Draft<'a> {
     /// The next definition, or `None` if it is the current one.
     pub fn finish(self) -> Option<Definition> {
         let mut next = self.next;
-        next.deal_from(self.restored.as_deref().or(self.current).unwrap_or(&Definition::default()));
+        if next.handoff.is_none() {
+            next.deal_from(self.restored.as_deref().or(self.current).unwrap_or(&Definition::default()));
+        }
         (Some(&next) != self.current).then_some(next)
     }
 
     fn node(&self, id: &str) -> Result<&Node, Error> {
-        self.next.nodes.get(id).map(|node| &**node).ok_or_else(|| Error::NodeNotFound(id.to_owned()))
+        self.next.member(id).map(|node| &**node).ok_or_else(|| Error::NodeNotFound(id.to_owned()))
     }
 
     /// Those of the nodes that are still there and have a TTL.
@@ -103,6 +105,9 @@ impl<'a> Draft<'a> {
             None => self.next.nodes.clone(),
         };
         let next = Definition { placement, copies, nodes, ..Definition::default() };
+        if self.next.handoff.is_some() {
+            return self.define_within_handoff(next);
+        }
         let is_stored = |node: &Arc<Node>| remapped.is_empty() && self.next.nodes.get(&node.id) == Some(node);
         next.nodes.values().filter(|node| !is_stored(node)).try_for_each(|node| node::check(node, &next.placement))?;
         self.limits.admit(self.size, next.size())?;
@@ -123,6 +128,8 @@ impl<'a> Draft<'a> {
 
     fn restore(&mut self, earlier: &Arc<Definition>) -> Result<Outcome, Error> {
         let mut next = Definition::clone(earlier);
+        // A deleted ring's data is still where its handoff left it. Any other has moved on.
+        next.handoff = next.handoff.filter(|_| self.current.is_none());
         for entry in next.nodes.values_mut() {
             // Whether a node is alive is a fact of the present, which no rollback changes.
             let mut node = Node::clone(entry);
@@ -145,6 +152,9 @@ impl<'a> Draft<'a> {
                 next.nodes.entry(node.id.clone()).or_insert_with(|| node.clone());
             }
         }
+        if self.next.handoff.is_some() {
+            return self.define_within_handoff(next);
+        }
         self.limits.admit(self.size, next.size())?;
         (self.size, self.next, self.restored) = (next.size(), next, Some(earlier.clone()));
         Ok(Outcome::default())
@@ -161,6 +171,9 @@ impl<'a> Draft<'a> {
     /// Checks everything first and then changes the nodes, at a cost that follows the size of the edit.
     fn edit(&mut self, write: Vec<Node>, remove: &[String], scope: Scope) -> Result<Outcome, Error> {
         let written_ids = distinct(write.iter().map(|node| &*node.id))?;
+        if self.next.handoff.is_some() {
+            return self.edit_within_handoff(&write, remove, scope);
+        }
         let (mut outcome, mut size, mut leaving) = (Outcome::default(), self.size, HashSet::default());
         for id in remove.iter().filter(|id| leaving.insert(id.as_str())) {
             require!(!written_ids.contains(id.as_str()), "node {} is in both add and remove; keep one", Quoted(id));
@@ -193,6 +206,36 @@ impl<'a> Draft<'a> {
             }
         }
         Ok(outcome)
+    }
+
+    /// A whole definition is taken only if it places every key as the side that is read does.
+    fn define_within_handoff(&mut self, given: Definition) -> Result<Outcome, Error> {
+        let read = &self.next;
+        let has_same_nodes = match read.placement.recipe().shape().depends_on_order() {
+            true => given.nodes.keys().eq(read.nodes.keys()),
+            false => given.nodes.len() == read.nodes.len() && given.nodes.keys().all(|id| read.nodes.contains_key(id)),
+        };
+        if !has_same_nodes || given.placement != read.placement || given.copies != read.copies {
+            return Err(Error::HandoffUnderWay);
+        }
+        let changed = given.nodes.values().filter(|node| read.nodes.get(&node.id) != Some(node));
+        self.edit_within_handoff(&Vec::from_iter(changed.map(|node| Node::clone(node))), &[], Scope::AllNodes)
+    }
+
+    fn edit_within_handoff(&mut self, write: &[Node], remove: &[String], scope: Scope) -> Result<Outcome, Error> {
+        if remove.iter().any(|id| self.node(id).is_ok()) {
+            return Err(Error::HandoffUnderWay);
+        }
+        let mut next = self.next.clone();
+        for node in write {
+            scope.check(self.node(&node.id).ok(), Some(node))?;
+            handoff::check_stays(&next, node)?;
+            node::check_fields(node)?;
+            handoff::write_to_both_sides(&mut next, node);
+        }
+        self.limits.admit(self.size, next.size())?;
+        (self.size, self.next) = (next.size(), next);
+        Ok(Outcome { missing: remove.to_vec(), ..Outcome::default() })
     }
 
     /// Reuses the present node if it is equal, so that versions share it.

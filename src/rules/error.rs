@@ -1,4 +1,4 @@
-use crate::ring::{Invalid, Quoted};
+use crate::ring::{Invalid, Phase, Quoted};
 
 /// Why a change was refused. Where the fix depends on how the caller got here, the edge adds it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -20,6 +20,16 @@ pub enum Error {
     NodeExists(String),
     #[error("{0}")]
     OutOfScope(String),
+    #[error("a handoff is under way, and until it ends the ring's nodes, weights, zones and settings cannot change")]
+    HandoffUnderWay,
+    #[error("the ring has no handoff under way")]
+    NoHandoff,
+    #[error("{0}")]
+    WrongPhase(String),
+    #[error("the phase {0} has not settled")]
+    NotSettled(Phase),
+    #[error("the side that would be read has no node that is up")]
+    NoNodesToRead,
 }
 
 /// Doubts that have the same fix are told once.

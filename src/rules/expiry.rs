@@ -43,14 +43,13 @@ type Silent<'a, 's> = (&'a Arc<Node>, &'s Silence);
 
 impl Silences {
     pub fn judge<'a>(&self, definition: &'a Definition) -> Verdict<'a> {
-        let known =
-            self.nodes.iter().filter_map(|silence| Some((definition.nodes.get(silence.node.as_str())?, silence)));
+        let known = self.nodes.iter().filter_map(|silence| Some((definition.member(&silence.node)?, silence)));
         let (expired, mut quiet): (Vec<Silent>, Vec<Silent>) =
             known.filter(|(node, _)| node.has_ttl() && !node.down).partition(|(node, _)| node.expired);
         let late = quiet.iter().filter(|(node, silence)| node.outlived_ttl(silence.age)).count();
         // Their silence may be their checker's.
         quiet.retain(|(node, _)| !node.checked);
-        let up = definition.nodes.values().filter(|node| node.is_up()).count();
+        let up = definition.members().filter(|node| node.is_up()).count();
 
         let answering = definition.answering();
         let takes_keys = |node: &Node| definition.nodes.get_index_of(&node.id).is_some_and(|index| answering[index]);
@@ -60,12 +59,17 @@ impl Silences {
         // Counting all that are half way there sees it coming.
         let ttls = if quiet.len() * 2 > up { MASS_LAPSE_TTLS } else { 1 };
         let expire = if are_all_takers_quiet { Vec::new() } else { self.overdue(&quiet, ttls) };
+        let may_forget = definition.handoff.is_none();
         Verdict {
             is_blackout: are_all_takers_quiet
                 && quiet_takers.iter().all(|(node, silence)| node.outlived_ttl(silence.listened)),
             held_back: late.saturating_sub(expire.len()),
             expire,
-            forget: expired.into_iter().filter(is_long_expired).map(|(node, _)| node).collect(),
+            forget: expired
+                .into_iter()
+                .filter(|silent| may_forget && is_long_expired(silent))
+                .map(|(node, _)| node)
+                .collect(),
         }
     }
 

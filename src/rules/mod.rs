@@ -7,6 +7,7 @@ mod doubts;
 mod draft;
 mod error;
 mod expiry;
+pub mod handoff;
 mod limits;
 mod listing;
 mod node;

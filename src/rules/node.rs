@@ -96,6 +96,12 @@ impl NodeFields {
 }
 
 pub fn check(node: &Node, placement: &Placement) -> Result<(), Error> {
+    check_fields(node)?;
+    Ok(placement.check_node(node)?)
+}
+
+/// What holds under any algorithm.
+pub fn check_fields(node: &Node) -> Result<(), Error> {
     check_path_segment("node id", &node.id)?;
     let id = Quoted(&node.id);
     for (field, text) in [("address", &node.address), ("zone", &node.zone)] {
@@ -107,7 +113,7 @@ pub fn check(node: &Node, placement: &Placement) -> Result<(), Error> {
     require!((0.0..=MAX_WEIGHT).contains(&weight), "node {id}: weight {weight:?} must be from 0 to {MAX_WEIGHT}");
     require!(node.ttl_seconds != 1, "node {id}: ttl_seconds 1 is too short; give 2 or more, or 0 for no expiry");
     match node.meta_bytes() {
-        0..=MAX_META_BYTES => Ok(placement.check_node(node)?),
+        0..=MAX_META_BYTES => Ok(()),
         bytes => Err(Error::OverLimit(format!("node {id}: meta is {bytes} bytes; the limit is {MAX_META_BYTES}"))),
     }
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::doubts::{Scrutiny, doubts};
+use super::handoff::{self, Step};
 use super::{Change, Draft, Error, Limits, Outcome, Scope};
-use crate::ring::Definition;
+use crate::ring::{Definition, Invalid};
 
 pub struct Proposal<'a> {
     pub change: &'a Change,
@@ -50,5 +51,34 @@ impl Round {
         round.registered.extend(rest.registered);
         round.doubts.extend(rest.doubts);
         Round { next: rest.next.or(round.next), ..round }
+    }
+
+    pub fn of_step(step: Step, current: Option<&Definition>, is_settled: bool) -> Round {
+        Round::only(current.ok_or(Error::NoHandoff).and_then(|current| step.take(current, is_settled)))
+    }
+
+    /// The same single change, made the new side of a handoff.
+    pub fn handed_off(self, current: Option<&Definition>, settle_seconds: u32, limits: Limits) -> Round {
+        let Round { next, mut outcomes, registered, doubts } = self;
+        let invalid = |cause: &str| Error::from(Invalid(cause.to_owned()));
+        let begin = || {
+            let old = current.ok_or_else(|| invalid("that version is of a deleted ring; roll back to it instead"))?;
+            if old.handoff.is_some() {
+                return Err(Error::HandoffUnderWay);
+            }
+            outcomes.pop().transpose()?;
+            let new = next.ok_or_else(|| invalid("this changes nothing, so there is nothing to hand off"))?;
+            let ring = handoff::begin(old, new, settle_seconds)?;
+            limits.admit(old.size(), ring.size()).map(|()| ring)
+        };
+        match Round::only(begin()) {
+            refused @ Round { next: None, .. } => refused,
+            begun => Round { registered, doubts, ..begun },
+        }
+    }
+
+    fn only(next: Result<Definition, Error>) -> Round {
+        let outcome = next.as_ref().map(|_| Outcome::default()).map_err(Clone::clone);
+        Round { next: next.ok(), outcomes: vec![outcome], registered: Vec::new(), doubts: Vec::new() }
     }
 }

@@ -12,7 +12,8 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{
-    Error, Location, MIGRATOR, NewVersion, ROWS_PER_STATEMENT, Store, Transaction, VersionKind, query, sql, sqlite,
+    Error, Location, MIGRATOR, NewVersion, ROWS_PER_STATEMENT, Store, Transaction, VersionKind, phases, query, sql,
+    sqlite,
 };
 
 /// How much a backup holds.
@@ -196,8 +197,8 @@ impl Store {
         let (rings,): (i64,) = self.step(count.one(transaction.session())).await?;
         ensure!(rings == 0, "{} is not empty (rings: {rings}); restore into a new folder or database", self.location);
         let kept = self.step(query("DELETE FROM deleted_rings").execute(transaction.session())).await?;
-        for table in &TABLES {
-            query(format!("DELETE FROM {}", table.name)).execute(transaction.session()).await?;
+        for table in TABLES.iter().map(|table| table.name).chain(["phases"]) {
+            query(format!("DELETE FROM {table}")).execute(transaction.session()).await?;
         }
         Ok(kept)
     }
@@ -267,13 +268,18 @@ impl Store {
                 record.verify().with_context(|| format!("ring {name:?} cannot be restored"))?;
                 after = record.head.ring_id;
                 let summary = format!("restored version {} from a backup", record.head.version);
+                let begins_phase = record.format > 1 && record.decode().is_ok_and(|ring| ring.handoff.is_some());
                 let record = record.numbered(floor as u64);
+                if begins_phase {
+                    self.begin_phase(transaction, record.head, now, phases::RELISTING).await?;
+                }
                 let version = NewVersion {
                     record,
                     kind: VersionKind::Operator,
                     author: "ringway".to_owned(),
                     summary,
                     undeletes: false,
+                    begins_phase,
                 };
                 self.set_head(transaction, version.record.head).await?;
                 self.append_version(transaction, &version, now, None).await?;

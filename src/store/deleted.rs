@@ -85,6 +85,7 @@ impl Store {
             "DELETE FROM tracked_keys WHERE ring_id = $1 AND key <= (SELECT key FROM
                 (SELECT key FROM tracked_keys WHERE ring_id = $1 ORDER BY key LIMIT 5000) AS first ORDER BY key DESC LIMIT 1)",
             "DELETE FROM versions WHERE ring_id = $1 AND version IN (SELECT version FROM versions WHERE ring_id = $1 LIMIT 25)",
+            "DELETE FROM phases WHERE ring_id = $1",
             "DELETE FROM incarnations WHERE ring_id = $1",
         ] {
             if self.step(query(sql).bind(ring_id).execute(transaction.session())).await? > 0 {

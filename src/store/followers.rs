@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Result, Store, Transaction, Value, query};
+use super::{Location, Result, Store, Transaction, Value, query};
 use foldhash::HashSet;
 
 const RELEASE: &str =
@@ -147,6 +147,24 @@ impl Store {
         let removed = self.step(statement.all(transaction.session())).await?;
         self.clear_holdings(&mut transaction, &removed).await?;
         self.commit_transaction(transaction).await
+    }
+
+    /// Removes the followers of this `kind` if no other server has this SQLite file open. One that was killed would
+    /// otherwise hold up handoffs for its whole lease.
+    pub async fn remove_followers_if_alone(&self, kind: &str) -> Result<()> {
+        let Location::DataDir(folder) = &self.location else { return Ok(()) };
+        let Ok(folder) = std::fs::File::open(folder) else { return Ok(()) };
+        if folder.try_lock().is_ok() {
+            let mut transaction = self.begin().await?;
+            let statement = query("DELETE FROM followers WHERE kind = $1 RETURNING id").bind(kind);
+            let removed = self.step(statement.all(transaction.session())).await?;
+            self.clear_holdings(&mut transaction, &removed).await?;
+            self.commit_transaction(transaction).await?;
+        }
+        if folder.lock_shared().is_ok() {
+            _ = self.folder_lock.set(folder);
+        }
+        Ok(())
     }
 
     /// Removes some of the followers whose leases have run out. Returns false if there were none.

@@ -11,6 +11,7 @@ mod followers;
 mod history;
 mod keys;
 mod leases;
+mod phases;
 mod postgres;
 mod rings;
 mod sql;
@@ -19,8 +20,8 @@ mod sqlite;
 use std::cell::LazyCell;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
 use include_dir::{Dir, File, include_dir};
@@ -35,6 +36,7 @@ pub use followers::{FollowerCount, Holder, Report};
 pub use history::{HistoryEntry, Retention, VersionKind};
 pub use keys::{KeyChange, KeyCounts};
 pub use leases::{AgeingLeases, LeaseChanges, Renewal, Renewed, Steadiness};
+pub use phases::{PhaseRecord, PhasedHolding};
 pub use rings::{Commit, NewVersion, RingLock, StoredHead};
 
 use sql::{Columns, Either, On, Pool, Query, Session, Transaction, Value, query};
@@ -117,6 +119,8 @@ pub struct Store {
     failures: AtomicU64,
     /// Whether the last [`Store::contact`] failed.
     is_cut_off: AtomicBool,
+    /// Each server on a SQLite file holds its folder, so that the next can tell when there is none.
+    folder_lock: OnceLock<std::fs::File>,
 }
 
 impl Store {
@@ -140,6 +144,7 @@ impl Store {
             patience: STEP_TIMEOUT,
             failures: AtomicU64::new(0),
             is_cut_off: AtomicBool::new(false),
+            folder_lock: OnceLock::new(),
         }
     }
 

@@ -25,6 +25,8 @@ pub struct NewVersion {
     pub summary: String,
     /// It continues a ring that was deleted, which takes the place of any that has the name now.
     pub undeletes: bool,
+    /// A handoff begins, changes phase or ends with it.
+    pub begins_phase: bool,
 }
 
 pub struct Commit<'a> {
@@ -208,6 +210,9 @@ impl Store {
                 _ => return Ok(false),
             }
             self.append_version(&mut transaction, version, now, Some(commit.retention)).await?;
+            if version.begins_phase {
+                self.begin_phase(&mut transaction, head, now, Duration::ZERO).await?;
+            }
             self.announce(&mut transaction, commit.name, head.digest).await?;
         }
         self.commit_transaction(transaction).await.map(|()| true)

@@ -64,6 +64,11 @@ pub struct FollowerReport {
 pub struct ReportOutcome {
     /// False if the server lacks the report named by `since`, so that a complete one is needed, or if the id is another token's.
     pub accepted: bool,
+    /// The rings for which this earns no lease, as the version held is not of the handoff's present phase or the token does
+    /// not cover them. For any other, the follower may answer `holders` until `lease_seconds` after it sent the report.
+    #[serde(default)]
+    #[schema(example = json!([]))]
+    pub behind: Vec<String>,
 }
 
 impl FollowerKind {

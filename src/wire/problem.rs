@@ -18,12 +18,16 @@ pub enum Code {
     NodeNotFound,
     VersionNotFound,
     FollowerNotFound,
+    NoHandoff,
     MethodNotAllowed,
     ReadOnly,
     RequestTimeout,
     NoNodes,
     RemapRequired,
     ConfirmationRequired,
+    HandoffUnderWay,
+    NotSettled,
+    WrongPhase,
     VersionGone,
     PreconditionFailed,
     RequestTooLarge,
@@ -37,6 +41,7 @@ pub enum Code {
     Overloaded,
     NotReady,
     ReplicaBehind,
+    LeaseLapsed,
     RingUnreadable,
     StoreUnavailable,
     /// A code from a later release, or an answer that is not ringway's.
@@ -51,10 +56,14 @@ impl Code {
             MalformedJson | MalformedRequest => StatusCode::BAD_REQUEST,
             Unauthorized => StatusCode::UNAUTHORIZED,
             Forbidden | CrossOrigin => StatusCode::FORBIDDEN,
-            NotFound | RingNotFound | NodeNotFound | VersionNotFound | FollowerNotFound => StatusCode::NOT_FOUND,
+            NotFound | RingNotFound | NodeNotFound | VersionNotFound | FollowerNotFound | NoHandoff => {
+                StatusCode::NOT_FOUND
+            }
             MethodNotAllowed | ReadOnly => StatusCode::METHOD_NOT_ALLOWED,
             RequestTimeout => StatusCode::REQUEST_TIMEOUT,
-            NoNodes | RemapRequired | ConfirmationRequired => StatusCode::CONFLICT,
+            NoNodes | RemapRequired | ConfirmationRequired | HandoffUnderWay | NotSettled | WrongPhase => {
+                StatusCode::CONFLICT
+            }
             VersionGone => StatusCode::GONE,
             PreconditionFailed => StatusCode::PRECONDITION_FAILED,
             RequestTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
@@ -62,7 +71,7 @@ impl Code {
             InvalidInput | LimitExceeded => StatusCode::UNPROCESSABLE_ENTITY,
             TooManyWrites | TooManyWatchers | TooManyFollowers => StatusCode::TOO_MANY_REQUESTS,
             Internal | Other => StatusCode::INTERNAL_SERVER_ERROR,
-            Overloaded | NotReady | ReplicaBehind | RingUnreadable | StoreUnavailable => {
+            Overloaded | NotReady | ReplicaBehind | LeaseLapsed | RingUnreadable | StoreUnavailable => {
                 StatusCode::SERVICE_UNAVAILABLE
             }
         }

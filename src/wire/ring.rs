@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use super::values::{Capped, Whole};
-use super::{Node, NodeEntry, NodeInput, Problem, Result, node};
+use super::{HandoffSummary, Node, NodeEntry, NodeInput, Problem, Result, node};
 use crate::catalog::Snapshot;
 use crate::ring::algorithm::Weights;
 use crate::ring::{self, Accepts, PlacementSpec, Quoted, Setting, SettingValue, Settings};
@@ -33,6 +33,9 @@ pub struct Ring {
     #[schema(example = 1)]
     pub copies: u32,
     pub nodes: Vec<Node>,
+    /// Present during a handoff.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handoff: Option<HandoffSummary>,
 }
 
 /// A ring to write. A field that is left out keeps its value, or starts at the algorithm's default.
@@ -178,6 +181,7 @@ impl From<&Snapshot> for Ring {
             hash_tag: placement.hash_tag.map(|tag| tag.to_string()),
             copies: definition.copies,
             nodes: Node::all(definition),
+            handoff: HandoffSummary::of(definition),
         }
     }
 }
@@ -233,7 +237,7 @@ impl<'de> Visitor<'de> for RingInput {
                 ("copies", _) => self.copies = map.next_value::<Option<_>>()?.map(|Whole(copies)| copies),
                 ("nodes", _) => self.nodes = map.next_value::<Option<_>>()?.map(|Capped(nodes)| nodes),
                 ("name", _) => self.name = map.next_value()?,
-                ("version", _) => drop(map.next_value::<IgnoredAny>()?),
+                ("version" | "handoff", _) => drop(map.next_value::<IgnoredAny>()?),
                 (_, Some(setting)) => {
                     self.settings.0.extend(next_setting(&mut map, setting)?.map(|value| (setting.name, value)))
                 }

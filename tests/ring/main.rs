@@ -4,9 +4,11 @@
 mod assign;
 mod balanced;
 mod changes;
+mod handoff;
 mod layouts;
 mod lists;
 mod shares;
+mod simulation;
 
 use std::fmt::Debug;
 

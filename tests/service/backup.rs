@@ -4,7 +4,7 @@ use crate::support::*;
 
 on_both_stores!(a_backup_moves_everything_to_this_store_and_back, a_backup_is_consistent_while_the_server_writes);
 
-fn run(store: &Store, verb: &str, file: &std::path::Path) {
+pub fn run(store: &Store, verb: &str, file: &std::path::Path) {
     let output = store.command(&[verb]).arg(file).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }

@@ -11,7 +11,7 @@ fn command(server: &Server, line: &str) -> Command {
 }
 
 /// The exit code, and the output or the error.
-fn run_with(server: &Server, line: &str, input: &[u8]) -> (i32, String) {
+pub fn run_with(server: &Server, line: &str, input: &[u8]) -> (i32, String) {
     let mut child = command(server, line).spawn().unwrap();
     let mut stdin = child.stdin.take().unwrap();
     let output = scope(|threads| {
@@ -23,7 +23,7 @@ fn run_with(server: &Server, line: &str, input: &[u8]) -> (i32, String) {
 }
 
 #[track_caller]
-fn run(server: &Server, line: &str) -> String {
+pub fn run(server: &Server, line: &str) -> String {
     let (code, text) = run_with(server, line, b"");
     assert_eq!(code, 0, "{text}");
     text

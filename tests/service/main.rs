@@ -19,6 +19,7 @@ mod deletion;
 mod doubts;
 mod durability;
 mod feed;
+mod handoff;
 mod heartbeats;
 mod history;
 mod limits;

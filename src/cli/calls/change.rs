@@ -23,6 +23,9 @@ pub struct Caution {
     force: bool,
     #[arg(skip)]
     pub remap: bool,
+    /// Begin a handoff with this many seconds to settle, in place of making the change at once.
+    #[arg(skip)]
+    pub handoff: Option<u32>,
 }
 
 /// A change, with what it takes for granted about the ring.
@@ -38,6 +41,8 @@ pub struct Report {
     created: bool,
     /// The ring's after the write, if there was one.
     version: Option<u64>,
+    #[serde(skip)]
+    is_handoff: bool,
     #[serde(flatten)]
     diff: Diff,
 }
@@ -88,9 +93,20 @@ impl Caution {
     async fn attempt(self, ring: &RingClient, plan: Plan) -> Result<Report, Error> {
         let preview = self.check(ring, &plan).await?;
         let options = WriteOptions { remap: self.remap, force: self.force, ..WriteOptions::as_previewed(&preview) };
-        let version = if self.dry_run { None } else { Some(ring.apply(&plan.change, &options).await?) };
+        let version = match self.handoff {
+            _ if self.dry_run => None,
+            Some(settle_seconds) => Some(ring.begin_handoff(&plan.change, settle_seconds, &options).await?.version),
+            None => Some(ring.apply(&plan.change, &options).await?),
+        };
         let (dry_run, created) = (self.dry_run, preview.etag.is_none());
-        Ok(Report { ring: ring.name().to_owned(), dry_run, created, version, diff: preview.value })
+        Ok(Report {
+            ring: ring.name().to_owned(),
+            dry_run,
+            created,
+            version,
+            is_handoff: self.handoff.is_some(),
+            diff: preview.value,
+        })
     }
 }
 
@@ -106,18 +122,19 @@ impl Report {
         lines.extend(diff.zone_skew.iter().filter(|_| diff.changed).map(|skew| note("Note", skew)));
         if self.dry_run {
             lines.extend(diff.doubts.iter().map(|doubt| note("Needs --force", doubt)));
-            lines.extend(
-                diff.remap
-                    .then(|| "This changes a placement setting, which `apply` does only with --remap.".to_owned()),
-            );
+            lines.extend(diff.remap.then(|| "This changes a placement setting, which needs --remap.".to_owned()));
         }
         lines.join("\n")
     }
 
     fn movement(&self) -> Vec<String> {
         let Diff { moved, holders_moved, copies, transfers, sampled, .. } = &self.diff;
-        let (about, verb) =
-            (if *sampled { "About " } else { "" }, if self.dry_run { "would change" } else { "changed" });
+        let about = if *sampled { "About " } else { "" };
+        let verb = match (self.dry_run, self.is_handoff) {
+            (true, _) => "would change",
+            (false, true) => "will change",
+            (false, false) => "changed",
+        };
         let mut lines = vec![match copies {
             1 => format!("{about}{} of the keys {verb} owner.", percent(*moved)),
             _ => format!(

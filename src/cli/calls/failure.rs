@@ -36,6 +36,9 @@ fn advice(code: Code) -> Option<&'static str> {
         Code::VersionGone | Code::VersionNotFound => "see `ringway ring history`",
         Code::RemapRequired => "pass --remap to allow it",
         Code::ConfirmationRequired => "or, if you do mean it, pass --force",
+        Code::HandoffUnderWay => "see `ringway handoff status`",
+        Code::NoHandoff => "`ringway handoff begin` starts one",
+        Code::NotSettled => "`ringway handoff status --wait` waits for that",
         Code::Other => "check that --url or RINGWAY_URL is a ringway server",
         _ => return None,
     })

@@ -4,6 +4,7 @@ pub mod apply;
 mod change;
 pub mod failure;
 pub mod followers;
+pub mod handoff;
 mod key_format;
 mod keys;
 pub mod lookup;

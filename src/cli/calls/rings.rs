@@ -176,7 +176,13 @@ fn describe_ring(ring: &Ring, balance: &Balance) -> String {
         _ => table(headings, ring.nodes.iter().zip(&balance.nodes).map(row)),
     };
     let skew = balance.zone_skew.as_ref().map(|skew| format!("\nNote: {}", printable(skew))).unwrap_or_default();
-    format!("{}\n{nodes}{skew}", printable(&headline))
+    let handoff = ring.handoff.as_ref().map(|handoff| {
+        format!(
+            "\nA handoff is in {}; this is the side being read. See `ringway handoff status {}`.",
+            handoff.phase, ring.name
+        )
+    });
+    format!("{}\n{nodes}{skew}{}", printable(&headline), handoff.unwrap_or_default())
 }
 
 async fn delete(session: &Session, ring: &RingClient, yes: bool) -> anyhow::Result<()> {

@@ -19,6 +19,9 @@ pub enum LookupError {
     /// A key is longer than the server would take. It holds the length.
     #[error("the key is {0} bytes; the limit is {MAX_KEY_BYTES}")]
     KeyTooLong(usize),
+    /// The follower is out of touch, so it gives no holders of the ring, which this names. Lookups still answer.
+    #[error("this process has not been able to report which version of ring {} it holds, so a handoff may have gone on without it", Quoted(.0))]
+    LeaseLapsed(Arc<str>),
 }
 
 /// The nodes that hold a key. Outside a handoff, both lists are its `copies` holders.
@@ -54,8 +57,18 @@ impl Snapshot {
 
     /// The nodes to read a key from, and those to write it to.
     pub fn holders(&self, key: &[u8]) -> Result<Holders<NodeIndex>, LookupError> {
-        let read = self.list(key, self.definition().copies as usize)?;
-        Ok(Holders { write: read.clone(), read })
+        let (write, read) = self.leased_holders(key)?;
+        Ok(Holders { read: write[..read].to_vec(), write })
+    }
+
+    /// The nodes to write a key to, and how many of them, from the first, it can be read from.
+    #[inline]
+    pub fn leased_holders(&self, key: &[u8]) -> Result<(Vec<NodeIndex>, usize), LookupError> {
+        match self.holders_of(checked(key)?) {
+            _ if !self.has_lease() => Err(LookupError::LeaseLapsed(self.name.clone())),
+            (_, 0) => Err(self.no_nodes()),
+            holders => Ok(holders),
+        }
     }
 
     #[cold]

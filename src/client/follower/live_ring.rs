@@ -58,7 +58,7 @@ impl LiveRing {
         self.answer(|snapshot| Ok(nodes_of(snapshot, &snapshot.owners(keys)?)))
     }
 
-    /// The nodes to read a key from, and those to write it to.
+    /// The nodes to read a key from, and those to write it to. It fails while the follower has no lease.
     pub fn holders(&self, key: &[u8]) -> Result<Answer<Holders<Arc<Node>>>, LookupError> {
         self.answer(|snapshot| {
             let Holders { read, write } = snapshot.holders(key)?;
@@ -89,7 +89,7 @@ impl LiveRing {
 }
 
 fn node_of(snapshot: &Snapshot, node: NodeIndex) -> Arc<Node> {
-    snapshot.definition().nodes[usize::from(node)].clone()
+    snapshot.member(node).clone()
 }
 
 fn nodes_of(snapshot: &Snapshot, nodes: &[NodeIndex]) -> Vec<Arc<Node>> {

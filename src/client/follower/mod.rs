@@ -19,7 +19,7 @@ pub use answers::{Holders, LookupError};
 pub use live_ring::{Answer, LiveRing};
 
 use super::{Client, Error, Result};
-use crate::catalog::{self, Catalog, Holdings, Selection};
+use crate::catalog::{self, Catalog, Holdings, Receipt, Selection};
 use crate::rules::{check_follower_id, check_ring_name, check_ring_pattern};
 use crate::wire::{DEFAULT_LEASE_SECONDS, FollowerKind, FollowerReport, MAX_LEASE_SECONDS, ReportOutcome};
 use copies::Copies;
@@ -102,8 +102,8 @@ impl FollowerBuilder {
         FollowerBuilder { cache_dir: Some(folder.into()), ..self }
     }
 
-    /// The id to be listed under among a ring's followers, or `None` not to be listed. By default
-    /// it is made of the host, the process and a random part.
+    /// The id to be listed under among a ring's followers, or `None` not to be listed, and so not to answer
+    /// `holders`. By default it is made of the host, the process and a random part.
     pub fn id(self, id: Option<String>) -> Self {
         FollowerBuilder { id, ..self }
     }
@@ -165,6 +165,13 @@ impl Follower {
         if let Some(copies) = &self.copies {
             copies.save_one(name).await;
         }
+        // So that `holders` answers from the first call.
+        if let Ok(snapshot) = self.catalog.get(name)
+            && self.id.is_some()
+            && !self.catalog.is_partial()
+        {
+            snapshot.lease.first_report().await;
+        }
         Ok(LiveRing::new(self.catalog.clone(), name))
     }
 
@@ -210,6 +217,7 @@ impl Follower {
             task.abort();
             _ = task.await;
         }
+        self.catalog.end_leases();
         if let Some(copies) = self.copies {
             copies.save().await;
         }
@@ -226,7 +234,9 @@ async fn keep_reporting(client: Client, catalog: Arc<Catalog>, id: String, kind:
         let report = FollowerReport { kind, lease_seconds, number, since, rings };
         let sent = client.call::<ReportOutcome>(Method::PUT, path, |request| request.json(&report));
         let outcome = client.within(REPORT_TIMEOUT, sent).await;
-        Some(outcome.inspect_err(|error| tracing::debug!(%error, "cannot report")).ok()?.value.accepted)
+        let ReportOutcome { accepted, behind } =
+            outcome.inspect_err(|error| tracing::debug!(%error, "cannot report")).ok()?.value;
+        Some(Receipt { is_accepted: accepted, behind })
     };
     catalog.keep_reporting(Duration::from_secs(lease_seconds.into()), send).await;
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::response::Response;
 
+use super::holders::{LEASE_LAPSED, append_holders, leased_snapshot};
 use super::lookups::{
     NodeField, append_list, close, counted, end_list, list_length, lookup_query, no_nodes, snapshot_for,
 };
@@ -17,7 +18,9 @@ use crate::http::call::Call;
 use crate::http::problem::Result;
 use crate::http::{App, answer};
 use crate::ring::NodeIndex;
-use crate::wire::{AssignRequest, LookupBatch, LookupBatchRequest, LookupListBatch, LookupListBatchRequest};
+use crate::wire::{
+    AssignRequest, HoldersBatch, LookupBatch, LookupBatchRequest, LookupListBatch, LookupListBatchRequest,
+};
 use crate::workers::Cost;
 
 const DEFAULT_MAX_LOAD: f64 = 1.25;
@@ -58,6 +61,23 @@ pub async fn lookup_list_batch(call: Call<Reader, BatchQuery>) -> Result<Respons
     answer_batch(call, BatchKind::Lists).await
 }
 
+/// Find where to read and write many keys
+///
+/// All the answers come from one version.
+#[utoipa::path(
+    post, path = "/v1/rings/{ring}/holders", tag = "lookups", operation_id = "holdersBatch", security(("token" = ["read"])),
+    params(BatchQuery),
+    request_body(content = LookupBatchRequest, example = json!({"keys": ["user:42", "user:43"]})),
+    responses(
+        (status = 200, description = "The nodes.", body = HoldersBatch),
+        (status = 404, description = NOT_FOUND), (status = 409, description = NO_NODES), (status = 410, description = GONE),
+        (status = 503, description = LEASE_LAPSED),
+    ),
+)]
+pub async fn holders_batch(call: Call<Reader, BatchQuery>) -> Result<Response> {
+    answer_batch(call, BatchKind::Holders).await
+}
+
 /// Share out keys with bounded loads
 ///
 /// No node gets more than ceil(`max_load` x keys x its share of the weight); a key whose node is full goes on
@@ -77,7 +97,10 @@ pub async fn assign(call: Call<Reader, BatchQuery>) -> Result<Response> {
 
 async fn answer_batch(call: Call<Reader, BatchQuery>, kind: BatchKind) -> Result<Response> {
     let body = call.body.read(&call.account).await?;
-    let snapshot = snapshot_for(&call, call.query.version, call.query.min_version).await?;
+    let snapshot = match kind {
+        BatchKind::Holders => leased_snapshot(&call, call.query.version, call.query.min_version).await?,
+        _ => snapshot_for(&call, call.query.version, call.query.min_version).await?,
+    };
     let job = Job { body, snapshot, kind, field: call.query.field.unwrap_or_default() };
     // A short body can still ask for much, which shows only once it is parsed.
     // Each of a call's arguments may be joined into its key many times over.
@@ -113,6 +136,7 @@ impl Job {
         Ok(match self.kind {
             BatchKind::Owners => Cost::lookups(ring, keys, 1),
             BatchKind::Lists => Cost::lookups(ring, keys, list_length(&self.snapshot, batch.n)?),
+            BatchKind::Holders => Cost::holders(&self.snapshot, keys).times(2),
             // Sorting the keys and working out the caps take about as long as lists of eight.
             BatchKind::Assignment => Cost::lookups(ring, keys + ring.answering_count(), 8),
         })
@@ -126,6 +150,7 @@ impl Job {
                 self.write_nodes(ring.assign(keys, batch.max_load.unwrap_or(DEFAULT_MAX_LOAD))?, limit)?
             }
             BatchKind::Lists => self.write_lists(batch, limit)?,
+            BatchKind::Holders => self.write_holders(batch, limit)?,
         };
         counted(account, &self.snapshot, close(&self.snapshot, out), keys.len())
     }
@@ -139,6 +164,21 @@ impl Job {
         let mut out = Vec::with_capacity(length);
         out.extend_from_slice(b"{\"nodes\":");
         append_list(&mut out, strings, &nodes);
+        Ok(out)
+    }
+
+    fn write_holders(&self, batch: &Batch, limit: usize) -> Result<Vec<u8>> {
+        let (keys, strings) = (&batch.keys.0, self.field.strings(&self.snapshot));
+        let usual = 2 * list_length(&self.snapshot, None)? * strings.length_range().1 + 24;
+        let mut out = Vec::with_capacity(keys.len().saturating_mul(usual).saturating_add(FRAME_BYTES).min(limit));
+        out.extend_from_slice(b"{\"holders\":[");
+        self.snapshot.for_holders_of(keys, |write, read| {
+            append_holders(&mut out, strings, write, read);
+            out.pop();
+            out.extend_from_slice(b"},");
+            if out.len() + FRAME_BYTES > limit { Err(answer::too_large(limit)) } else { Ok(()) }
+        })?;
+        end_list(&mut out);
         Ok(out)
     }
 

@@ -149,28 +149,32 @@ pub async fn get_balance(call: Call<Reader, VersionQuery>) -> Result<Response> {
 type KeysToFollow = Option<Vec<Vec<u8>>>;
 
 fn operation_and_keys(
-    request: PreviewRequest,
+    mut request: PreviewRequest,
     app: &App,
     name: &str,
 ) -> Result<(Operation, KeysToFollow, Option<Encoding>)> {
-    let PreviewRequest { add, remove, patch, ring, version, keys, encoding } = request;
-    let operation = match (add.is_some() || remove.is_some(), patch, ring, version) {
+    let (keys, encoding) = (request.keys.take(), request.encoding);
+    let operation = operation_of(request, name, true)?;
+    let keys =
+        keys.as_deref().map(|list| Keys::parse("keys", Some(list), encoding, app.limits.batch_keys)).transpose()?;
+    Ok((operation, keys.map(Keys::into_owned), encoding))
+}
+
+/// The one change that a preview or a handoff is asked for.
+pub fn operation_of(request: PreviewRequest, name: &str, remap: bool) -> Result<Operation> {
+    let PreviewRequest { add, remove, patch, ring, version, .. } = request;
+    Ok(match (add.is_some() || remove.is_some(), patch, ring, version) {
         (_, None, None, None) => Operation::Change(NodeChanges { add, remove }.into_change()?),
         (false, Some(node), None, None) => {
             let (id, fields) = node.into_parts("patch")?;
             Operation::Change(Change::PatchNode { id, fields })
         }
-        (false, None, Some(ring), None) => {
-            Operation::Change(Change::Define { spec: ring.into_spec_of(name)?, remap: true })
-        }
+        (false, None, Some(ring), None) => Operation::Change(Change::Define { spec: ring.into_spec_of(name)?, remap }),
         (false, None, None, Some(version)) => Operation::Rollback(version),
-        _ => Err(Problem::invalid(
-            "preview one change at a time: `add` and `remove`, or `patch`, or `ring`, or `version`",
-        ))?,
-    };
-    let keys =
-        keys.as_deref().map(|list| Keys::parse("keys", Some(list), encoding, app.limits.batch_keys)).transpose()?;
-    Ok((operation, keys.map(Keys::into_owned), encoding))
+        _ => {
+            Err(Problem::invalid("give one change at a time: `add` and `remove`, or `patch`, or `ring`, or `version`"))?
+        }
+    })
 }
 
 fn diff_between(before: &Ring, after: &Ring, existed: bool, doubts: Vec<String>) -> Diff {

@@ -78,11 +78,13 @@ pub async fn report_follower(call: Call<Reader>) -> Result<Json<ReportOutcome>> 
         return Err(Problem::invalid(format!("lease_seconds {lease_seconds} must be from 1 to {MAX_LEASE_SECONDS}")));
     }
     rings.keys().try_for_each(|name| check_ring_name(name))?;
-    rings.retain(|name, _| call.token.sees(name));
+    let mut behind = Vec::from_iter(
+        rings.extract_if(.., |name, _| !call.token.sees(name)).filter(|&(_, held)| held > 0).map(|(name, _)| name),
+    );
     let (lease, holdings) = (Duration::from_secs(lease_seconds.into()), Holdings { number, since, rings });
-    Ok(Json(ReportOutcome {
-        accepted: followers.report(&call.id, kind.name(), &call.token.author(), lease, holdings).await?,
-    }))
+    let receipt = followers.report(&call.id, kind.name(), &call.token.author(), lease, holdings).await?;
+    behind.extend(receipt.behind);
+    Ok(Json(ReportOutcome { accepted: receipt.is_accepted, behind }))
 }
 
 /// Leave as a follower

@@ -34,11 +34,11 @@ struct TrackedKey<'a> {
 /// A [`crate::wire::Move`] that borrows its text.
 #[derive(Serialize)]
 pub struct Move<'a> {
-    key: Cow<'a, str>,
+    pub key: Cow<'a, str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    encoding: Option<Encoding>,
-    from: Ids<'a>,
-    to: Ids<'a>,
+    pub encoding: Option<Encoding>,
+    pub from: Ids<'a>,
+    pub to: Ids<'a>,
 }
 
 #[derive(Deserialize, IntoParams)]

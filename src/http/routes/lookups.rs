@@ -9,6 +9,7 @@ use serde::Deserialize;
 use tokio::time::Instant;
 use utoipa::ToSchema;
 
+use super::holders::HoldersQuery;
 use super::{GONE, NO_NODES, NOT_FOUND};
 use crate::catalog::{JsonStrings, Snapshot};
 use crate::http::account::Account;
@@ -22,7 +23,7 @@ use crate::wire::{Lookup, LookupDetails, LookupList, MAX_KEY_BYTES};
 use crate::workers::Cost;
 
 /// The ends of the paths that [`answer_at_once`] takes.
-pub const DIRECT_ROUTES: [&str; 3] = ["/lookup", "/lookup-list", "/route"];
+pub const DIRECT_ROUTES: [&str; 4] = ["/lookup", "/lookup-list", "/route", "/holders"];
 
 const KEY_HEADER: HeaderName = HeaderName::from_static("ringway-key");
 
@@ -57,9 +58,9 @@ macro_rules! lookup_query {
             #[serde(rename = "as")]
             field: Option<NodeField>,
             /// Answer as this past version did: where a key used to live.
-            version: Option<u64>,
+            pub(super) version: Option<u64>,
             /// Wait up to 2 s for this replica to reach this version, then fail with 503.
-            min_version: Option<u64>,
+            pub(super) min_version: Option<u64>,
         }
     };
 }
@@ -172,6 +173,13 @@ pub fn answer_at_once<B>(app: &App, request: &Request<B>) -> Option<Response> {
                 let query: ListQuery = query::parse(query).ok()?;
                 (is_ready(query.version, query.min_version) && !query.cost(snapshot).is_long())
                     .then(|| query.answer(app, snapshot))
+                    .and_then(if_short)
+            }
+            "/holders" => {
+                let query: HoldersQuery = query::parse(query).ok()?;
+                let is_quick = snapshot.has_lease() && !HoldersQuery::cost(snapshot).is_long();
+                (is_quick && is_ready(query.version, query.min_version))
+                    .then(|| query.answer(snapshot))
                     .and_then(if_short)
             }
             _ => query.is_none().then(|| answer_in_headers(snapshot, request.headers()))?.ok(),
@@ -315,7 +323,7 @@ pub(super) fn no_nodes(snapshot: &Snapshot) -> Problem {
 }
 
 #[inline]
-fn key_in(parameter: &Option<RawBytes>) -> Result<&[u8]> {
+pub(super) fn key_in(parameter: &Option<RawBytes>) -> Result<&[u8]> {
     within_limit(&parameter.as_ref().ok_or_else(|| Problem::invalid("query: `key` is missing; add ?key=user:42"))?.0)
 }
 

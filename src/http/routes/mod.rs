@@ -7,8 +7,10 @@ mod cursor;
 mod document;
 mod feed;
 mod followers;
+mod handoff;
 mod heartbeats;
 mod history;
+mod holders;
 mod key_page;
 mod keys;
 pub mod lookups;
@@ -58,6 +60,7 @@ macro_rules! operations {
 operations! {
     lookups::lookup, batches::lookup_batch,
     lookups::lookup_list, batches::lookup_list_batch,
+    holders::holders, batches::holders_batch,
     batches::assign,
     lookups::route,
     points::get_points,
@@ -73,6 +76,10 @@ operations! {
     changes::get_diff,
     history::get_history,
     history::rollback,
+    handoff::get_handoff, handoff::begin_handoff,
+    handoff::advance_handoff,
+    handoff::back_handoff,
+    handoff::list_handoff_moves,
     keys::list_keys, keys::change_keys,
     keys::list_moves,
     followers::list_followers,
@@ -146,7 +153,8 @@ fn timestamp(unix_millis: i64) -> String {
 }
 
 const NOT_FOUND: &str = "`ring_not_found`, `node_not_found` or `version_not_found`.";
-const DOUBTFUL: &str = "`confirmation_required`: the write looks like a mistake, and `force` is not true.";
+const DOUBTFUL: &str = "`confirmation_required`: the write looks like a mistake, and `force` is not true. \
+    `handoff_under_way`: it would move keys during a handoff.";
 const GONE: &str = "`version_gone`: that version is no longer kept.";
 const NO_NODES: &str = "`no_nodes`: the ring has no node that can answer.";
 const NOT_AS_EXPECTED: &str =

@@ -146,7 +146,7 @@ pub async fn delete_node(call: Call<Member, ForceQuery>) -> Result<Response> {
 }
 
 fn node_in(snapshot: &Snapshot, id: &str) -> Result<Response> {
-    answer_node(snapshot.definition().nodes.get(id), id, snapshot)
+    answer_node(snapshot.definition().member(id), id, snapshot)
 }
 
 fn answer_node(node: Option<&Arc<ring::Node>>, id: &str, snapshot: &Snapshot) -> Result<Response> {

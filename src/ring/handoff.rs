@@ -1,0 +1,80 @@
+//! A change that is under way: a ring with two sides, the old and the new.
+//!
+//! A definition's own fields are always the side that is read, so that lookups know nothing of this.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Definition, Node};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Phase {
+    /// The old side is read, and both are written.
+    Copying,
+    /// The new side is read, and both are written.
+    Switched,
+    /// The side that is kept is read and written.
+    Cleaning,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Handoff {
+    pub phase: Phase,
+    /// Whether the side that is read is the new one.
+    pub reads_new: bool,
+    /// How long a caller may take over one operation.
+    pub settle_seconds: u32,
+    /// The side that is not read. It has no handoff of its own.
+    pub other: Definition,
+}
+
+impl Handoff {
+    pub fn writes_both(&self) -> bool {
+        self.phase != Phase::Cleaning
+    }
+}
+
+impl Definition {
+    pub fn phase(&self) -> Option<Phase> {
+        self.handoff.as_ref().map(|handoff| handoff.phase)
+    }
+
+    pub fn other_side(&self) -> Option<&Definition> {
+        self.handoff.as_ref().map(|handoff| &handoff.other)
+    }
+
+    /// A node of either side, as the side that is read has it if both do.
+    pub fn member(&self, id: &str) -> Option<&Arc<Node>> {
+        self.nodes.get(id).or_else(|| self.other_side()?.nodes.get(id))
+    }
+
+    /// The nodes of the side that is read, and then those that only the other has.
+    pub fn members(&self) -> impl Iterator<Item = &Arc<Node>> {
+        self.nodes.values().chain(self.others_only())
+    }
+
+    pub fn others_only(&self) -> impl Iterator<Item = &Arc<Node>> {
+        let others = self.other_side().into_iter().flat_map(|other| other.nodes.values());
+        others.filter(|node| !self.nodes.contains_key(&node.id))
+    }
+
+    /// With all its members as its nodes, for telling what became of each. It cannot be built.
+    pub fn with_all_members(&self) -> Cow<'_, Definition> {
+        if self.handoff.is_none() {
+            return Cow::Borrowed(self);
+        }
+        let mut merged = self.clone();
+        merged.nodes.extend(self.others_only().map(|node| (node.id.clone(), node.clone())));
+        Cow::Owned(merged)
+    }
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
