@@ -13,3 +13,5 @@ if (!library) throw new Error("cargo built no library");
 
 mkdirSync(join(__dirname, "native"), { recursive: true });
 copyFileSync(library, join(__dirname, "native", `${process.platform}-${process.arch}.node`));
+// npm packs no links.
+for (const name of ["LICENSE-APACHE", "LICENSE-MIT"]) copyFileSync(join(__dirname, "../..", name), join(__dirname, name));

@@ -17,7 +17,7 @@ const AFTER_FORK: Duration = Duration::from_millis(50);
 /// How long a program's exit may wait for the service to hear of it.
 const AT_EXIT: Duration = Duration::from_millis(250);
 
-/// Following stops when it is closed, or when its last clone, ring and registration are dropped.
+/// Following stops when it is closed, or when its last clone and ring are dropped and it sends no heartbeats.
 ///
 /// Nothing in it is behind a lock, since a fork could leave one held.
 #[derive(Clone)]
@@ -39,7 +39,6 @@ pub struct Registration {
     /// `None` to stop, or else to leave.
     orders: ArcSwapOption<UnboundedSender<Option<Reply<()>>>>,
     forks: u32,
-    _client: Client,
 }
 
 impl Client {
@@ -90,9 +89,11 @@ impl Client {
             Err(invalid) => return reply.send(Err(invalid)),
         };
         let (orders, mut received) = unbounded_channel();
-        let handle =
-            Registration { orders: ArcSwapOption::from_pointee(orders), forks: fork::count(), _client: self.clone() };
+        let handle = Registration { orders: ArcSwapOption::from_pointee(orders), forks: fork::count() };
+        let client = self.clone();
         self.engine().run(async move |parts| {
+            // Otherwise the heartbeats would stop when the program's garbage is collected.
+            let _kept = client;
             let registration = match parts.client.ring(&ring).register(node).await {
                 Ok(registration) => registration,
                 Err(refusal) => return reply.send(Err(refusal.into())),

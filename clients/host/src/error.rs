@@ -52,6 +52,10 @@ impl Error {
     pub(crate) fn closed() -> Error {
         Kind::Closed.because("the client is closed")
     }
+
+    pub(crate) fn bug(text: &str) -> Error {
+        Kind::Internal.because(format_args!("a bug in ringway: {text}"))
+    }
 }
 
 impl From<client::Error> for Error {
@@ -90,7 +94,7 @@ impl From<LookupError> for Error {
 pub fn guarded<T, E: From<Error>>(work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(Kind::Internal.because(format_args!("a bug in ringway: {}", text.unwrap_or("it panicked"))).into())
+        Err(Error::bug(text.unwrap_or("it panicked")).into())
     })
 }
 

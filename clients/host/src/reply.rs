@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::{Error, Result};
 
-/// Is called exactly once: if the work is dropped, it hears that the client is closed.
+/// Is called exactly once: if the work is dropped, it hears of the panic, or else that the client is closed.
 pub struct Reply<T>(Option<Box<dyn FnOnce(Result<T>) + Send>>);
 
 /// For a caller that blocks.
@@ -26,7 +26,7 @@ impl<T: Send + 'static> Reply<T> {
 impl<T> Drop for Reply<T> {
     fn drop(&mut self) {
         if let Some(callback) = self.0.take() {
-            callback(Err(Error::closed()));
+            callback(Err(if std::thread::panicking() { Error::bug("it panicked") } else { Error::closed() }));
         }
     }
 }

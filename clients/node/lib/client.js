@@ -18,6 +18,7 @@ class Client {
   constructor(url, options = {}) {
     const { token, cacheDir, caCert, leaseSeconds, log = warn, ...others } = objectOf(options);
     refuseUnknown(others);
+    if (typeof log !== "function") throw new TypeError("log must be a function");
     const settings = { url, token, cache_dir: cacheDir, ca_cert: caCert, lease_seconds: leaseSeconds };
     /** @param {string} kind @param {string} text */
     const listener = (kind, text) => {
@@ -46,6 +47,8 @@ class Client {
   async register(ring, member) {
     const { id, address, weight, zone, meta, ttlSeconds, forgetSeconds, ...others } = objectOf(member);
     refuseUnknown(others);
+    // JSON would make an empty object of a Map.
+    if (meta instanceof Map) throw new TypeError("meta must be a plain object");
     const node = { id, address, weight, zone, meta, ttl_seconds: ttlSeconds, forget_seconds: forgetSeconds };
     if (Object.values(node).some((value) => typeof value === "number" && !Number.isFinite(value))) {
       throw new RangeError("a number is not finite");

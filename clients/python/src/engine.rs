@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use ringway_host::{Client, Pending, Reply};
+use ringway_host::{Client, Pending, Reply, guarded};
 
 use crate::error::Result;
 use crate::ring::Ring;
@@ -32,7 +32,7 @@ impl Engine {
             let listeners = shared.clone();
             events.deliver_to(move |event| _ = Python::try_attach(|py| drop(listeners.call1(py, event.parts()))));
         };
-        Ok(Engine { client: py.detach(|| Client::open(options, listen))?, listeners })
+        Ok(Engine { client: py.detach(|| guarded(|| Client::open(options, listen)))?, listeners })
     }
 
     fn ring(this: Bound<'_, Engine>, name: String) -> Result<Ring> {
@@ -81,7 +81,7 @@ impl Registration {
 
 /// Lets other threads run meanwhile, and Ctrl-C through.
 fn wait<T: Send + 'static>(py: Python<'_>, call: impl FnOnce(Reply<T>)) -> Result<T> {
-    let mut pending = Pending::of(call);
+    let mut pending = guarded(|| Result::Ok(Pending::of(call)))?;
     loop {
         match py.detach(|| pending.wait_for(Duration::from_millis(50))) {
             Some(outcome) => return Ok(outcome?),

@@ -41,7 +41,8 @@ fn other_key<'a>(value: &'a Bound<'_, PyAny>) -> PyResult<Cow<'a, [u8]>> {
             return Ok(itoa::Buffer::new().format(integer).as_bytes().to_vec().into());
         }
         if value.hasattr("__index__")? {
-            return Ok(value.call_method0("__index__")?.repr()?.to_str()?.as_bytes().to_vec().into());
+            let integer = value.py().import("operator")?.call_method1("index", (value,))?;
+            return Ok(integer.repr()?.to_str()?.as_bytes().to_vec().into());
         }
     }
     match value.cast::<PyByteArray>() {
