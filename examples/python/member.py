@@ -3,7 +3,7 @@
 import sys
 import time
 
-from ringway import FAILURES, Ring
+from rest_client import FAILURES, Ring
 
 TTL_SECONDS = 6
 

@@ -1,8 +1,8 @@
-"""A small ringway client."""
+"""A small client of the REST API."""
 
 import json
 import os
-from http.client import HTTPException, HTTPResponse
+from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import quote, urlencode
@@ -52,15 +52,10 @@ class Ring:
             self.register(node, ttl_seconds)
 
     def call(self, method: str, path: str, body: object = None) -> Any:
-        with self.open(method, path, body) as response:
-            return None if response.status == 204 else json.load(response)
-
-    def open(self, method: str, path: str, body: object = None, timeout: float = 5) -> HTTPResponse:
         data = None if body is None else json.dumps(body).encode()
-        request = Request(self._url + path, data, self._headers, method=method)
         try:
-            response: HTTPResponse = urlopen(request, timeout=timeout)
+            with urlopen(Request(self._url + path, data, self._headers, method=method), timeout=5) as response:
+                return None if response.status == 204 else json.load(response)
         except HTTPError as refusal:
             with refusal:
                 raise RingwayError(refusal) from None
-        return response

@@ -1,0 +1,136 @@
+"""A server for each test, and programs that use the libraries. `.ci/libraries` installs the packages first."""
+
+import json
+import queue
+import subprocess
+import threading
+import unittest
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+from urllib.request import Request, urlopen
+
+from servers import PATIENCE_SECONDS, Server, free_address, scratch_folder
+
+HERE = Path(__file__).resolve().parent
+ADMIN, READER, MEMBER = "libraries-admin-token", "libraries-read-token", "libraries-member-token"
+JAVA = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xcheck:jni", "-cp", "ringway.jar:classes"]
+NODES = [f"node-{n}" for n in range(100)]
+
+
+class Failure(Exception):
+    """What a library threw, with the name of its class."""
+
+    def __init__(self, name: str, message: str) -> None:
+        super().__init__(f"{name}: {message}")
+        self.name = name
+
+
+class Program:
+    def __init__(self, test: unittest.TestCase, *command: object) -> None:
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(list(map(str, command)), stdin=pipe, stdout=pipe, encoding="utf-8")
+        self._lines: queue.Queue[str] = queue.Queue()
+        threading.Thread(target=self._read, daemon=True).start()
+        test.addCleanup(self._kill)
+
+    def _read(self) -> None:
+        assert self.process.stdout
+        with self.process.stdout:
+            for line in self.process.stdout:
+                self._lines.put(line.removesuffix("\n"))
+        self._lines.put("the program has ended")
+
+    def line(self) -> str:
+        return self._lines.get(timeout=PATIENCE_SECONDS)
+
+    def answer(self, line: str) -> str:
+        print(line, file=self.process.stdin, flush=True)
+        return self.line()
+
+    def finish(self) -> int:
+        assert self.process.stdin
+        self.process.stdin.close()
+        return self.process.wait(PATIENCE_SECONDS)
+
+    def _kill(self) -> None:
+        self.process.kill()
+        self.finish()
+
+
+class Driver(Program):
+    """Makes a library's calls. It reads typed words, as Java has no JSON parser, and answers in JSON."""
+
+    def __call__(self, name: str, *values: object) -> Any:
+        line = self.answer(" ".join([name, *map(word, values)]))
+        assert line.startswith("{"), line
+        answer = json.loads(line)
+        if "error" in answer:
+            raise Failure(answer["error"], answer["message"])
+        return answer.get("value")
+
+
+def word(value: object) -> str:
+    match value:
+        case str():
+            # UTF-16 can carry a lone surrogate.
+            return "str:" + value.encode("utf-16-be", "surrogatepass").hex()
+        case bytes():
+            return "bytes:" + value.hex()
+    return f"{type(value).__name__}:{json.dumps(value)}"
+
+
+def vectors() -> Iterator[tuple[str, Any]]:
+    """Every recorded case, with a name for its ring."""
+    files = sorted((HERE.parent / "vectors").glob("*.json"))
+    assert files
+    for file in files:
+        cases = json.loads(file.read_bytes())["cases"]
+        assert cases, file
+        for number, case in enumerate(cases):
+            yield f"{file.stem}-{number}", case
+
+
+class WithServer(unittest.TestCase):
+    """Starts with one ring, `cache`."""
+
+    def setUp(self) -> None:
+        self.folder = scratch_folder(self)
+        member = {"name": "member", "token": MEMBER, "role": "member", "rings": ["cache"]}
+        (self.folder / "tokens.json").write_text(json.dumps({"tokens": [member]}))
+        variables = {
+            "RINGWAY_LISTEN": free_address(),
+            "RINGWAY_DATA_DIR": str(self.folder / "store"),
+            "RINGWAY_TOKENS_FILE": str(self.folder / "tokens.json"),
+            "RINGWAY_ADMIN_TOKEN": ADMIN,
+            "RINGWAY_READ_TOKEN": READER,
+        }
+        self.server = Server(self, variables)
+        self.server.start()
+        self.put("cache", nodes=NODES, copies=2)
+
+    def rest(self, method: str, ring: str, path: str = "", body: object = None, **query: object) -> Any:
+        url = f"{self.server.url}/v1/rings/{quote(ring, safe='')}{path}?{urlencode(query)}"
+        data = None if body is None else json.dumps(body).encode()
+        request = Request(url, data, {"Authorization": f"Bearer {ADMIN}"}, method=method)
+        with urlopen(request, timeout=PATIENCE_SECONDS) as response:
+            return json.loads(response.read() or "null")
+
+    def put(self, ring: str, **definition: object) -> int:
+        """Returns the new version."""
+        self.rest("PUT", ring, body=definition, force="true")
+        return int(self.rest("GET", ring)["version"])
+
+    def owner(self, key: object, ring: str = "cache") -> str:
+        return str(self.rest("GET", ring, "/lookup", key=key)["node"])
+
+    def libraries(self) -> list[Any]:
+        """Those that are listed as following `cache`."""
+        return [each for each in self.rest("GET", "cache", "/followers")["followers"] if each["kind"] == "library"]
+
+    def assert_passes(self, *command: object) -> None:
+        """Runs a program that makes its own checks, given the server's URL and a token. It must end by itself."""
+        arguments = [*map(str, command), self.server.url, ADMIN]
+        done = subprocess.run(arguments, capture_output=True, text=True, timeout=2 * PATIENCE_SECONDS)
+        self.assertEqual((done.returncode, done.stdout, done.stderr), (0, "passed\n", ""), done.stderr)
