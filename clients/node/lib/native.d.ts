@@ -21,8 +21,8 @@ export class Ring {
   constructor(followed: Followed, key: Uint8Array);
   refresh(): { version: number; ids: string; callArguments: number[] } | null;
   ownerFinder(): (length: number) => number;
-  list(length: number, n: number | undefined): string | null;
-  holders(length: number): string | null;
+  listFinder(): (length: number, n: number | undefined) => string | null;
+  holdersFinder(): (length: number) => string | null;
   owners(keys: Uint8Array, ends: Int32Array): string | null;
   callKey(texts: Uint8Array, ends: Int32Array): Uint8Array | null;
   node(index: number): string | null;

@@ -12,6 +12,8 @@ class Ring {
   #name;
   #native;
   #owner;
+  #list;
+  #holders;
   #subscribe;
   // Of the version that the native part last described.
   #version = 0;
@@ -25,6 +27,8 @@ class Ring {
     this.#name = name;
     this.#native = new native.Ring(followed, shared);
     this.#owner = this.#native.ownerFinder();
+    this.#list = this.#native.listFinder();
+    this.#holders = this.#native.holdersFinder();
     this.#subscribe = subscribe;
   }
 
@@ -74,7 +78,7 @@ class Ring {
   lookupList(key, n) {
     if (n !== undefined && !Number.isSafeInteger(n)) throw new TypeError("n must be an integer");
     const length = writeKey(key, shared, 0);
-    return this.#idsOf(this.#ask(() => this.#native.list(length, n)));
+    return this.#idsOf(this.#ask(() => this.#list(length, n)));
   }
 
   /** @param {Iterable<api.Key>} keys */
@@ -89,7 +93,7 @@ class Ring {
   /** @param {api.Key} key */
   holders(key) {
     const length = writeKey(key, shared, 0);
-    const packed = this.#ask(() => this.#native.holders(length));
+    const packed = this.#ask(() => this.#holders(length));
     const split = 1 + packed.charCodeAt(0);
     return { read: this.#idsOf(packed, 1, split), write: this.#idsOf(packed, split), version: this.#version };
   }

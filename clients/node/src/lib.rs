@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use napi::bindgen_prelude::*;
 use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
-use napi::{JsString, Status};
+use napi::{JsString, Status, sys};
 use napi_derive::napi;
 use ringway_host::{Client, Events, NodeIndex, Reply, unpack};
 
@@ -123,15 +123,25 @@ impl Ring {
         })
     }
 
+    /// A function from a key's length and `n` to its list.
     #[napi(catch_unwind)]
-    pub fn list<'e>(&self, env: &'e Env, length: u32, n: Option<i64>) -> Result<Option<JsString<'e>>> {
-        indexes(env, self.0.of_key(length, |version, key| version.list_of(key, n))?)
+    pub fn list_finder<'e>(&self, env: &'e Env) -> Result<Function<'e, (), Option<sys::napi_value>>> {
+        let reader = self.0.clone();
+        env.create_function_from_closure("list", move |call| {
+            let (length, n) = (call.get(0)?, call.get(1)?);
+            let nodes = reader.of_key(length, |version, key| version.list_of(key, n))?;
+            Ok(indexes(call.env, nodes)?.map(|string| string.raw()))
+        })
     }
 
-    /// How many nodes there are to read from, then those, then the ones to write to.
+    /// A function from a key's length to how many nodes there are to read from, then those, then the ones to write to.
     #[napi(catch_unwind)]
-    pub fn holders<'e>(&self, env: &'e Env, length: u32) -> Result<Option<JsString<'e>>> {
-        indexes(env, self.0.of_key(length, |version, key| version.packed_holders(key))?)
+    pub fn holders_finder<'e>(&self, env: &'e Env) -> Result<Function<'e, (), Option<sys::napi_value>>> {
+        let reader = self.0.clone();
+        env.create_function_from_closure("holders", move |call| {
+            let nodes = reader.of_key(call.get(0)?, |version, key| version.packed_holders(key))?;
+            Ok(indexes(call.env, nodes)?.map(|string| string.raw()))
+        })
     }
 
     #[napi(catch_unwind)]
