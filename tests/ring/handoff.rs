@@ -41,7 +41,12 @@ fn each_phase_reads_one_side_and_writes_the_sides_it_should_across_any_change() 
             [(copying, &old, &new), (switched, &new, &old), (cleaning, &new, &new), (aborted, &old, &old)]
         {
             let (snapshot, mut batch) = (snapshot(&ring, last.as_deref()), Vec::new());
-            snapshot.for_holders_of(&keys, |write, read| Ok::<_, ()>(batch.push((write.to_vec(), read)))).unwrap();
+            snapshot
+                .for_holders_of(&keys, |write, read| {
+                    batch.push((write.to_vec(), read));
+                    Ok::<_, ()>(())
+                })
+                .unwrap();
             for (number, key) in keys.iter().enumerate() {
                 let (write, count) = snapshot.holders_of(key.as_bytes());
                 let ids = Vec::from_iter(write.iter().map(|&node| snapshot.member(node).id.clone()));

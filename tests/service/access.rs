@@ -55,7 +55,9 @@ fn every_documented_route_holds_every_role_to_what_the_document_says() {
             };
             // The document itself could be wrong, so what may only read is listed apart from it.
             let only_reads = method == "get"
-                || ["/lookup", "/lookup-list", "/assign", "/preview"].iter().any(|end| template.ends_with(end))
+                || ["/lookup", "/lookup-list", "/holders", "/assign", "/preview"]
+                    .iter()
+                    .any(|end| template.ends_with(end))
                 || ["/v1/feed", "/v1/followers/{id}"].contains(&template.as_str());
             assert_eq!(needed == 0, only_reads, "{method} {template}");
             operations += 1;

@@ -87,7 +87,7 @@ fn a_damaged_backup_restores_nothing_and_a_backup_overwrites_nothing_else() {
     for (damaged, cause) in [
         (whole[..whole.find("{\"sha256").unwrap()].to_owned(), "cut short"),
         (whole.replace("cache", "cachf"), "checksum"),
-        (whole.replace("\"schema\":4", "\"schema\":99"), "newer release"),
+        (whole.replace("\"schema\":", "\"schema\":99"), "newer release"),
         ("name: cache".to_owned(), "not a ringway backup"),
         // As `>>` leaves it, after a backup that was interrupted and after one that was not.
         (whole[..whole.find("{\"sha256").unwrap()].to_owned() + &whole, "more than one backup"),

@@ -103,7 +103,7 @@ fn the_number_of_followers_is_bounded() {
     let report = json!({"kind": "library", "lease_seconds": 60, "number": 1, "rings": {"r": 1}});
     let replies: Vec<_> = (0..5).map(|i| server.put(&format!("/v1/followers/f{i}"), report.clone())).collect();
     assert_eq!(replies[4].body["code"], "too_many_followers");
-    assert_eq!(server.put("/v1/followers/f0", report).ok(), json!({"accepted": true}));
+    assert_eq!(server.put("/v1/followers/f0", report).ok(), json!({"accepted": true, "behind": []}));
 }
 
 #[test]

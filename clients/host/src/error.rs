@@ -21,6 +21,8 @@ pub enum Kind {
     NoNodes,
     /// No server answered, and there is no copy to answer from.
     Unavailable,
+    /// A handoff may have gone on without this process.
+    LeaseLapsed,
     /// Any other refusal by the server.
     Refused,
     Closed,
@@ -36,6 +38,7 @@ impl Kind {
             Kind::TokenRefused => "token_refused",
             Kind::NoNodes => "no_nodes",
             Kind::Unavailable => "unavailable",
+            Kind::LeaseLapsed => "lease_lapsed",
             Kind::Refused => "refused",
             Kind::Closed => "closed",
             Kind::Internal => "internal",
@@ -82,6 +85,7 @@ impl From<LookupError> for Error {
         let kind = match error {
             LookupError::Gone(catalog::Error::RingNotFound(_)) => Kind::UnknownRing,
             LookupError::NoNodes(_) => Kind::NoNodes,
+            LookupError::LeaseLapsed(_) => Kind::LeaseLapsed,
             LookupError::KeyTooLong(_) => Kind::InvalidArgument,
             _ => Kind::Unavailable,
         };

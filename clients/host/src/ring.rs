@@ -57,6 +57,11 @@ impl<V: Default> Ring<V> {
         self.read(|version| (version.stamp() == stamp).then(|| read(version)).transpose())
     }
 
+    /// Whether this is a forked process that has yet to hear back from its first report, and so has no lease.
+    pub fn awaits_lease(&self) -> bool {
+        self.read(|version| Ok::<_, Error>(version.lease.is_unreported())).unwrap_or(false)
+    }
+
     /// The time since a server last confirmed the copy.
     pub fn staleness(&self) -> Result<Duration> {
         self.client.check()?;
@@ -87,10 +92,11 @@ impl<V> Version<V> {
         }
     }
 
-    /// A key's holders in one list: how many there are to read from, then those, then the ones to write to.
+    /// How many nodes a key can be read from, and then all that it must be written to, which start with those.
     pub fn packed_holders(&self, key: &[u8]) -> Result<Vec<NodeIndex>> {
-        let holders = self.holders(key)?;
-        Ok([&[holders.read.len() as NodeIndex], &holders.read[..], &holders.write].concat())
+        let (mut nodes, read) = self.leased_holders(key)?;
+        nodes.insert(0, read as NodeIndex);
+        Ok(nodes)
     }
 
     /// Which of a call's arguments make its key. Only a `dubbo` ring has any.
@@ -115,7 +121,8 @@ impl<V> Version<V> {
 
     /// A node as the API gives it.
     pub fn node_json(&self, index: usize) -> Option<String> {
-        serde_json::to_string(&wire::Node::from(&**self.definition().nodes.get_index(index)?.1)).ok()
+        let node = (index < self.member_count()).then(|| self.member(index as NodeIndex))?;
+        serde_json::to_string(&wire::Node::from(&**node)).ok()
     }
 }
 

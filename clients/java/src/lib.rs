@@ -117,8 +117,8 @@ fn description(version: &Version<()>) -> Vec<u8> {
     let mut out = [version.stamp().to_be_bytes(), version.head.version.to_be_bytes()].concat();
     count(&mut out, version.call_arguments().len());
     out.extend(version.call_arguments().iter().flat_map(|index| index.to_be_bytes()));
-    count(&mut out, version.definition().nodes.len());
-    for node in version.definition().nodes.values() {
+    count(&mut out, version.member_count());
+    for node in version.definition().members() {
         for field in [&node.id, node.address(), node.zone.as_deref().unwrap_or_default(), node.state().name()] {
             text(&mut out, field);
         }

@@ -12,6 +12,7 @@ class UnknownRingError extends RingwayError {}
 class TokenRefusedError extends RingwayError {}
 class NoNodesError extends RingwayError {}
 class UnavailableError extends RingwayError {}
+class LeaseLapsedError extends RingwayError {}
 class ClosedError extends RingwayError {}
 
 /** @type {Record<string, [typeof RingwayError, string]>} */
@@ -20,6 +21,7 @@ const BY_KIND = {
   token_refused: [TokenRefusedError, "; pass a token that allows this, as new Client(url, { token })"],
   no_nodes: [NoNodesError, "; ring.nodes shows each node's state"],
   unavailable: [UnavailableError, "; with new Client(url, { cacheDir }), a ring seen before opens from disk"],
+  lease_lapsed: [LeaseLapsedError, "; fail this operation, and try again once ringway can be reached"],
   closed: [ClosedError, "; make another Client"],
 };
 
@@ -36,4 +38,13 @@ function rethrow(error) {
   throw new Class(cause + advice, kind);
 }
 
-module.exports = { RingwayError, UnknownRingError, TokenRefusedError, NoNodesError, UnavailableError, ClosedError, rethrow };
+module.exports = {
+  ClosedError,
+  LeaseLapsedError,
+  NoNodesError,
+  RingwayError,
+  TokenRefusedError,
+  UnavailableError,
+  UnknownRingError,
+  rethrow,
+};

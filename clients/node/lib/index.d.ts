@@ -40,7 +40,7 @@ export interface Ring {
   readonly version: number;
   /** The time since a server last confirmed this copy. It is normally under 2,000. */
   readonly stalenessMs: number;
-  /** All its nodes, up or not. */
+  /** All its nodes, up or not. In a handoff, those of both sides. */
   readonly nodes: Node[];
   /** The node with this id, if the ring has it. */
   node(id: string): Node | undefined;
@@ -52,7 +52,7 @@ export interface Ring {
   lookupList(key: Key, n?: number): string[];
   /** The owner of each key, all from one version. Several times cheaper per key than `lookup`. */
   lookupMany(keys: Iterable<Key>): string[];
-  /** The nodes to read the key from, and those to write it to. */
+  /** The nodes to read the key from, and those to write it to. It throws a {@link LeaseLapsedError} while out of touch. */
   holders(key: Key): Holders;
   /** The key that a dubbo ring makes of a call. An argument that it uses must be a key, a boolean or null. */
   callKey(...values: unknown[]): Uint8Array;
@@ -113,5 +113,7 @@ export class TokenRefusedError extends RingwayError {}
 export class NoNodesError extends RingwayError {}
 /** No server answered, and there is no copy to answer from. Trying again may work. */
 export class UnavailableError extends RingwayError {}
+/** This process is out of touch, so `holders` might be wrong. Lookups still answer. Trying again may work. */
+export class LeaseLapsedError extends RingwayError {}
 /** The client has been closed. */
 export class ClosedError extends RingwayError {}

@@ -1,5 +1,17 @@
 "use strict";
 const { Client } = require("./client.js");
-const { ClosedError, NoNodesError, RingwayError, TokenRefusedError, UnavailableError, UnknownRingError } = require("./errors.js");
+const errors = require("./errors.js");
 
-module.exports = { Client, ClosedError, NoNodesError, RingwayError, TokenRefusedError, UnavailableError, UnknownRingError };
+const { ClosedError, LeaseLapsedError, NoNodesError, RingwayError, TokenRefusedError, UnavailableError, UnknownRingError } =
+  errors;
+
+module.exports = {
+  Client,
+  ClosedError,
+  LeaseLapsedError,
+  NoNodesError,
+  RingwayError,
+  TokenRefusedError,
+  UnavailableError,
+  UnknownRingError,
+};

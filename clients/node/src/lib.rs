@@ -107,7 +107,7 @@ impl Ring {
     pub fn refresh(&self) -> Result<Option<Summary>> {
         let summary = |version: &Version| Summary {
             version: version.head.version as f64,
-            ids: version.definition().nodes.keys().flat_map(|id| [id, "\n"]).collect(),
+            ids: version.definition().members().flat_map(|node| [&node.id, "\n"]).collect(),
             call_arguments: version.call_arguments().to_vec(),
         };
         let is_new = |version: &Version| self.0.stamp.replace(version.stamp()) != version.stamp();
@@ -134,7 +134,7 @@ impl Ring {
         })
     }
 
-    /// A function from a key's length to how many nodes there are to read from, then those, then the ones to write to.
+    /// A function from a key's length to how many nodes there are to read from, then those to write to, which start with them.
     #[napi(catch_unwind)]
     pub fn holders_finder<'e>(&self, env: &'e Env) -> Result<Function<'e, (), Option<sys::napi_value>>> {
         let reader = self.0.clone();

@@ -1,11 +1,12 @@
 //! Lookups. None lets go of the GIL, since taking it back would mean waiting for other threads.
 
 use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyList, PyString, PyTuple};
-use ringway_host::NodeIndex;
+use ringway_host::{FIRST_REPORT_TIMEOUT, NodeIndex};
 
 use crate::engine::Engine;
 use crate::error::Result;
@@ -62,15 +63,13 @@ impl Ring {
     /// All its nodes, up or not.
     #[getter]
     fn nodes(&self, py: Python<'_>) -> Result<Vec<Py<PyAny>>> {
-        self.ring.read(|version| (0..version.definition().nodes.len()).map(|index| node(py, version, index)).collect())
+        self.ring.read(|version| (0..version.member_count()).map(|index| node(py, version, index)).collect())
     }
 
     /// The node with this id, if the ring has it.
     #[pyo3(signature = (id, /))]
     fn node(&self, py: Python<'_>, id: &str) -> Result<Option<Py<PyAny>>> {
-        self.ring.read(|version| {
-            version.definition().nodes.get_index_of(id).map(|index| node(py, version, index)).transpose()
-        })
+        self.ring.read(|version| version.member_number(id).map(|index| node(py, version, index.into())).transpose())
     }
 
     /// The id of the key's owner.
@@ -118,13 +117,20 @@ impl Ring {
     #[pyo3(signature = (key, /))]
     fn holders(&self, key: &Bound<'_, PyAny>) -> Result<Holders> {
         let (py, key) = (key.py(), key::key(key)?);
-        self.ring.read(|version| {
-            let ringway_host::Holders { read, write } = version.holders(&key)?;
-            Ok(Holders {
-                read: id_list(py, version, &read)?,
-                write: id_list(py, version, &write)?,
-                version: version.head.version,
+        let find = || {
+            self.ring.read(|version| {
+                let (write, read) = version.leased_holders(&key)?;
+                let (read, write) = (id_list(py, version, &write[..read])?, id_list(py, version, &write)?);
+                Ok(Holders { read, write, version: version.head.version })
             })
+        };
+        find().or_else(|_| {
+            // Only in the first moments of a forked process.
+            let began = Instant::now();
+            while self.ring.awaits_lease() && began.elapsed() < FIRST_REPORT_TIMEOUT {
+                py.detach(|| std::thread::sleep(Duration::from_millis(2)));
+            }
+            find()
         })
     }
 
@@ -166,7 +172,7 @@ fn ids<'a>(py: Python<'_>, version: &'a Version) -> &'a [Py<PyString>] {
     version
         .kept
         .ids
-        .get_or_init(|| version.definition().nodes.keys().map(|id| PyString::new(py, id).unbind()).collect())
+        .get_or_init(|| version.definition().members().map(|node| PyString::new(py, &node.id).unbind()).collect())
 }
 
 fn id_list(py: Python<'_>, version: &Version, nodes: &[NodeIndex]) -> Result<Py<PyList>> {
@@ -175,7 +181,7 @@ fn id_list(py: Python<'_>, version: &Version, nodes: &[NodeIndex]) -> Result<Py<
 }
 
 fn node(py: Python<'_>, version: &Version, index: usize) -> Result<Py<PyAny>> {
-    let cells = version.kept.nodes.get_or_init(|| version.definition().nodes.keys().map(|_| OnceLock::new()).collect());
+    let cells = version.kept.nodes.get_or_init(|| version.definition().members().map(|_| OnceLock::new()).collect());
     if let Some(node) = cells[index].get() {
         return Ok(node.clone_ref(py));
     }

@@ -1,9 +1,7 @@
 //! The functions that turn keys and point labels into positions.
 
 mod djbx33a;
-mod md5_lanes;
-
-use std::sync::LazyLock;
+mod md5;
 
 /// An MD5 digest as four little-endian words.
 pub type Md5Words = [u32; 4];
@@ -73,7 +71,7 @@ impl KeyHash {
             Self::Crc32 => crc32fast::hash(key).into(),
             Self::TwemproxyFnv => twemproxy_fnv(key).into(),
             Self::Xxh64 => xxhash_rust::xxh64::xxh64(key, 0),
-            _ => self.reduce_md5(md5_one(key), key).into(),
+            _ => self.reduce_md5(md5::one(key), key).into(),
         }
     }
 
@@ -99,56 +97,17 @@ impl KeyHash {
     }
 }
 
-/// MD5 (RFC 1321) of one message. It is most of a lookup, and this takes a third less time than the `md-5` crate.
-fn md5_one(message: &[u8]) -> Md5Words {
-    let mut state = [0x6745_2301, 0xefcd_ab89, 0x98ba_dcfe, 0x1032_5476];
-    let (blocks, tail) = message.as_chunks();
-    blocks.iter().for_each(|block| md5_compress(&mut state, block));
-    let mut last = [0; 64];
-    last[..tail.len()].copy_from_slice(tail);
-    last[tail.len()] = 0x80;
-    if tail.len() >= 56 {
-        md5_compress(&mut state, &std::mem::replace(&mut last, [0; 64]));
-    }
-    last[56..].copy_from_slice(&(8 * message.len() as u64).to_le_bytes());
-    md5_compress(&mut state, &last);
-    state
-}
-
-/// Each step waits for the `b` of the one before, so all that does not need `b` is added first.
-fn md5_compress(state: &mut Md5Words, block: &[u8; 64]) {
-    // Not constants, which the compiler would add last.
-    static SINES: LazyLock<[u32; 64]> =
-        LazyLock::new(|| std::array::from_fn(|step| ((step as f64 + 1.0).sin().abs() * 4_294_967_296.0) as u32));
-    let (sines, words, mut work) = (&*SINES, block.as_chunks().0, *state);
-    macro_rules! round {
-        ($first:literal, $rotations:expr, |$step:ident, $b:ident, $c:ident, $d:ident| $word:expr, $($mix:expr),+) => {
-            for $step in $first..$first + 16 {
-                let [a, $b, $c, $d] = work;
-                let ready = a.wrapping_add(u32::from_le_bytes(words[$word % 16])).wrapping_add(sines[$step]);
-                let mixed = ready$(.wrapping_add($mix))+;
-                work = [$d, mixed.rotate_left($rotations[$step % 4]).wrapping_add($b), $b, $c];
-            }
-        };
-    }
-    round!(0, [7, 12, 17, 22], |step, b, c, d| step, d ^ (b & (c ^ d)));
-    round!(16, [5, 9, 14, 20], |step, b, c, d| 5 * step + 1, c & !d, b & d);
-    round!(32, [4, 11, 16, 23], |step, b, c, d| 3 * step + 5, b ^ (c ^ d));
-    round!(48, [6, 10, 15, 21], |step, b, c, d| 7 * step, c ^ (b | !d));
-    *state = std::array::from_fn(|word| state[word].wrapping_add(work[word]));
-}
-
 /// What `reduce` makes of each message's digest.
 pub fn md5_many<M: AsRef<[u8]>, T>(messages: &[M], reduce: impl Fn(Md5Words, &[u8]) -> T) -> Vec<T> {
     // Below this, filling a few of the lanes costs more than hashing one by one.
     const WORTH_LANES: usize = 4;
     let mut results = Vec::with_capacity(messages.len());
-    for group in messages.chunks(md5_lanes::LANES) {
+    for group in messages.chunks(md5::LANES) {
         let messages = group.iter().map(AsRef::as_ref);
         if group.len() < WORTH_LANES {
-            results.extend(messages.map(|message| reduce(md5_one(message), message)));
+            results.extend(messages.map(|message| reduce(md5::one(message), message)));
         } else {
-            let digests = md5_lanes::Digests::of(group);
+            let digests = md5::Digests::of(group);
             results.extend(messages.enumerate().map(|(lane, message)| reduce(digests.get(lane), message)));
         }
     }
@@ -183,21 +142,5 @@ impl HashTag {
 impl std::fmt::Display for HashTag {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}{}", char::from(self.open), char::from(self.close))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use md5::{Digest, Md5};
-
-    use super::*;
-
-    #[test]
-    fn one_digest_equals_the_md5_crate_at_every_length() {
-        let mut random = fastrand::Rng::with_seed(1321);
-        for length in (0..=260).chain([2047, 2048, 5000]) {
-            let message: Vec<u8> = (0..length).map(|_| random.u8(..)).collect();
-            assert_eq!(md5_one(&message).map(u32::to_le_bytes).concat(), Md5::digest(&message)[..], "{length} bytes");
-        }
     }
 }

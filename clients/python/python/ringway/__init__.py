@@ -6,7 +6,15 @@ ring.lookup("user:42")
 """
 
 from ._client import Client
-from ._errors import ClosedError, Error, NoNodesError, TokenRefusedError, UnavailableError, UnknownRingError
+from ._errors import (
+    ClosedError,
+    Error,
+    LeaseLapsedError,
+    NoNodesError,
+    TokenRefusedError,
+    UnavailableError,
+    UnknownRingError,
+)
 from ._native import Holders, Registration, Ring, __version__
 from ._types import Key, Node
 
@@ -16,6 +24,7 @@ __all__ = [
     "Error",
     "Holders",
     "Key",
+    "LeaseLapsedError",
     "NoNodesError",
     "Node",
     "Registration",

@@ -28,6 +28,12 @@ class UnavailableError(Error):
     __module__ = "ringway"
 
 
+class LeaseLapsedError(Error):
+    """This process is out of touch, so `holders` might be wrong. Lookups still answer. Trying again may work."""
+
+    __module__ = "ringway"
+
+
 class ClosedError(Error):
     """The client has been closed."""
 
@@ -40,6 +46,7 @@ _BY_KIND: dict[str, tuple[type[Exception], str]] = {
     "token_refused": (TokenRefusedError, "; pass a token that allows this, as ringway.Client(url, token=...)"),
     "no_nodes": (NoNodesError, "; ring.nodes shows each node's state"),
     "unavailable": (UnavailableError, "; with ringway.Client(url, cache_dir=...), a ring seen before opens from disk"),
+    "lease_lapsed": (LeaseLapsedError, "; fail this operation, and try again once ringway can be reached"),
     "closed": (ClosedError, "; make another ringway.Client"),
 }
 

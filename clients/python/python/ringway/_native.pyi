@@ -24,7 +24,7 @@ class Ring:
 
     @property
     def nodes(self) -> list[Node]:
-        """All its nodes, up or not."""
+        """All its nodes, up or not. In a handoff, those of both sides."""
 
     def node(self, id: str, /) -> Node | None:
         """The node with this id, if the ring has it."""
@@ -42,7 +42,7 @@ class Ring:
         """The owner of each key, all from one version. Several times cheaper per key than `lookup`."""
 
     def holders(self, key: Key, /) -> Holders:
-        """The nodes to read the key from, and those to write it to."""
+        """The nodes to read the key from and to write it to. It raises LeaseLapsedError while out of touch."""
 
     def call_key(self, *arguments: object) -> bytes:
         """The key that a dubbo ring makes of a call. An argument that it uses must be a str, an int, a bool or None."""

@@ -1,6 +1,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Literal, TypeAlias
 
 #: A str stands for its UTF-8, and an int for its decimal text.
@@ -21,4 +22,6 @@ class Node:
 
 def node_from_json(text: str) -> Node:
     node = json.loads(text)
-    return Node(node["id"], node["address"], float(node["weight"]), node.get("zone"), node["state"], node["meta"])
+    # Every caller gets the same Node, so none may change it.
+    meta = MappingProxyType(node["meta"])
+    return Node(node["id"], node["address"], float(node["weight"]), node.get("zone"), node["state"], meta)

@@ -50,7 +50,7 @@ final class Native {
 
     static native char[] list(long ring, long stamp, byte[] key, int length, int n);
 
-    /** How many nodes there are to read from, then those, then the ones to write to. */
+    /** How many nodes there are to read from, then those to write to, which start with them. */
     static native char[] holders(long ring, long stamp, byte[] key, int length);
 
     static native char[] owners(long ring, long stamp, byte[] keys, int[] ends);
@@ -77,6 +77,8 @@ final class Native {
             case "no_nodes" -> new NoNodesException(cause + "; Ring.nodes() shows each node's state");
             case "unavailable" -> new UnavailableException(
                     cause + "; with Client.builder(url).cacheDir(), a ring seen before opens from disk");
+            case "lease_lapsed" ->
+                    new LeaseLapsedException(cause + "; fail this operation, and try again once ringway can be reached");
             default -> new RingwayException(cause);
         };
     }

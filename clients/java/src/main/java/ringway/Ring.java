@@ -15,7 +15,8 @@ import java.util.function.Function;
  *
  * <p>A {@code String} key stands for its UTF-8, and a {@code long} for its decimal text. Any call throws
  * {@link UnknownRingException} while the ring is deleted, and {@link IllegalStateException} once its client is closed.
- * A lookup throws {@link NoNodesException} if no node is up.
+ * A lookup throws {@link NoNodesException} if no node is up, and {@code holders} throws {@link LeaseLapsedException}
+ * while the client is out of touch.
  */
 public final class Ring {
     private final String name;
@@ -44,7 +45,7 @@ public final class Ring {
         return ask(view -> Duration.ofMillis(Native.staleness(handle)));
     }
 
-    /** Returns all its nodes, up or not. */
+    /** Returns all its nodes, up or not. In a handoff, those of both sides. */
     public List<Node> nodes() {
         return List.of(refresh(view).nodes());
     }
@@ -125,7 +126,7 @@ public final class Ring {
                 return null;
             }
             int split = 1 + packed[0];
-            return new Holders(view.idsOf(packed, 1, split), view.idsOf(packed, split, packed.length), view.version());
+            return new Holders(view.idsOf(packed, 1, split), view.idsOf(packed, 1, packed.length), view.version());
         });
     }
 

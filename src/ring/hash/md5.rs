@@ -1,9 +1,10 @@
-//! MD5 (RFC 1321) of many messages at once.
+//! MD5 (RFC 1321), which is most of a lookup, in the two cases where the `md-5` crate can be beaten.
 //!
-//! One digest is a chain of 64 dependent steps, so it cannot go faster. Many digests can share
-//! each step, one to a vector lane. The loops here are plain; the compiler vectorises them for
-//! each instruction set, and the best one is chosen at run time.
+//! One digest is a chain of 64 dependent steps. Many digests can share each step, one to a vector
+//! lane. The loops here are plain; the compiler vectorises them for each instruction set, and the
+//! best one is chosen at run time.
 
+use md5::{Digest, Md5};
 use multiversion::multiversion;
 
 use super::Md5Words;
@@ -28,6 +29,40 @@ const SINES: [u32; 64] = [
     0xf4292244, 0x432aff97, 0xab9423a7, 0xfc93a039, 0x655b59c3, 0x8f0ccc92, 0xffeff47d, 0x85845dd1,
     0x6fa87e4f, 0xfe2ce6e0, 0xa3014314, 0x4e0811a1, 0xf7537e82, 0xbd3af235, 0x2ad7d2bb, 0xeb86d391,
 ];
+
+/// The digest of one message. For one that fits a block, as most keys do, it saves a third of the crate's time.
+pub fn one(message: &[u8]) -> Md5Words {
+    if message.len() + PADDING_BYTES > BLOCK_BYTES {
+        return by_the_crate(message);
+    }
+    let mut block = [0; BLOCK_BYTES];
+    block[..message.len()].copy_from_slice(message);
+    block[message.len()] = 0x80;
+    block[56..].copy_from_slice(&(8 * message.len() as u64).to_le_bytes());
+    // Each step waits for the `b` of the one before, so all else is added first. The compiler would add constants last.
+    let (sines, words, mut work) = (std::hint::black_box(&SINES), block.as_chunks().0, INITIAL_STATE);
+    macro_rules! round {
+        ($first:literal, $rotations:expr, |$step:ident, $b:ident, $c:ident, $d:ident| $word:expr, $($mix:expr),+) => {
+            for $step in $first..$first + 16 {
+                let [a, $b, $c, $d] = work;
+                let ready = a.wrapping_add(u32::from_le_bytes(words[$word % 16])).wrapping_add(sines[$step]);
+                let mixed = ready$(.wrapping_add($mix))+;
+                work = [$d, mixed.rotate_left($rotations[$step % 4]).wrapping_add($b), $b, $c];
+            }
+        };
+    }
+    round!(0, [7, 12, 17, 22], |step, b, c, d| step, d ^ (b & (c ^ d)));
+    round!(16, [5, 9, 14, 20], |step, b, c, d| 5 * step + 1, c & !d, b & d);
+    round!(32, [4, 11, 16, 23], |step, b, c, d| 3 * step + 5, b ^ (c ^ d));
+    round!(48, [6, 10, 15, 21], |step, b, c, d| 7 * step, c ^ (b | !d));
+    std::array::from_fn(|word| INITIAL_STATE[word].wrapping_add(work[word]))
+}
+
+fn by_the_crate(message: &[u8]) -> Md5Words {
+    let digest: [u8; 16] = Md5::digest(message).into();
+    let (words, _) = digest.as_chunks();
+    std::array::from_fn(|word| u32::from_le_bytes(words[word]))
+}
 
 /// One word of every message.
 #[derive(Clone, Copy)]
@@ -135,11 +170,10 @@ fn step<const ROTATION: u32>(
 
 #[cfg(test)]
 mod tests {
-    use super::super::md5_one;
     use super::*;
 
     #[test]
-    fn lanes_equal_the_md5_crate_at_every_length_and_in_any_company() {
+    fn both_equal_the_md5_crate_at_every_length_and_in_any_company() {
         let mut random = fastrand::Rng::with_seed(1321);
         for length in (0..=260).chain([2047, 2048, 5000]) {
             let mut lengths = vec![length];
@@ -148,7 +182,7 @@ mod tests {
             let messages: Vec<Vec<u8>> = lengths.iter().map(|&n| (0..n).map(|_| random.u8(..)).collect()).collect();
             let digests = Digests::of(&messages);
             for (lane, message) in messages.iter().enumerate() {
-                assert_eq!(digests.get(lane), md5_one(message), "{} bytes", message.len());
+                assert_eq!([digests.get(lane), one(message)], [by_the_crate(message); 2], "{} bytes", message.len());
             }
         }
     }
