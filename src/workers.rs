@@ -22,6 +22,9 @@ impl Cost {
     /// two thread switches.
     pub const LONG: Cost = Cost(200_000);
 
+    /// The most that one request may ask for.
+    pub const MOST: Cost = Cost(2_000_000_000);
+
     /// Reading this many bytes of JSON.
     pub fn parsing(bytes: usize) -> Cost {
         Cost(bytes + bytes / 2)
@@ -34,15 +37,25 @@ impl Cost {
 
     /// Listing `n` nodes for each of `keys` keys.
     pub fn lookups(ring: &Ring, keys: usize, n: usize) -> Cost {
-        let scored = if ring.layout().cycle().is_some() { 0 } else { ring.answering_count() };
-        Cost(keys.saturating_mul(12 * n + 2 * scored))
+        Cost(keys.saturating_mul(ring.cost_of_list(n)))
+    }
+
+    /// Sharing out `keys` keys.
+    pub fn assigning(ring: &Ring, keys: usize) -> Cost {
+        // On a cycle, sorting the keys and working out the caps take about as long as lists of eight.
+        // Elsewhere a key goes down its own sequence, the last ones nearly to its end.
+        let nodes = ring.answering_count();
+        let to_the_end = if ring.layout().cycle().is_some() {
+            0
+        } else {
+            nodes.min(keys).saturating_mul(ring.cost_of_list(nodes) / 8)
+        };
+        Cost::lookups(ring, keys + nodes, 8) + Cost(to_the_end) + Cost(keys.saturating_mul(96))
     }
 
     /// Finding the holders of `keys` keys, on each side of a handoff.
     pub fn holders(snapshot: &Snapshot, keys: usize) -> Cost {
-        let of_side = |side: &Snapshot| {
-            Cost::lookups(&side.ring, keys, side.ring.answering_count().min(side.definition().copies as usize))
-        };
+        let of_side = |side: &Snapshot| Cost::lookups(&side.ring, keys, side.definition().copies as usize);
         snapshot.other_side().map_or(Cost(0), |other| of_side(other)) + of_side(snapshot)
     }
 
@@ -55,6 +68,11 @@ impl Cost {
 
     pub fn times(self, count: usize) -> Cost {
         Cost(self.0.saturating_mul(count))
+    }
+
+    /// How many keys would fit in [`Cost::MOST`], if this many cost this much.
+    pub fn most_keys(self, keys: usize) -> usize {
+        Cost::MOST.0.saturating_mul(keys) / self.0.max(1)
     }
 
     pub fn is_long(self) -> bool {

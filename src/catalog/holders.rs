@@ -102,10 +102,10 @@ impl Snapshot {
     ) -> Result<(), E> {
         let (positions, mut read, mut list) = (self.ring.positions(keys), self.ring.holders(), Vec::new());
         let mut written = self.written_side().map(|(other, ring)| {
-            let own = (!ring.hashes_like(&self.ring)).then(|| ring.positions(keys));
-            (other, ring.holders(), ring.places_at(keys, own.as_ref().unwrap_or(&positions)))
+            let positions = if ring.hashes_like(&self.ring) { positions.clone() } else { ring.positions(keys) };
+            (other, ring.holders(), ring.places_at(keys, positions))
         });
-        for place in self.ring.places_at(keys, &positions) {
+        for place in self.ring.places_at(keys, positions) {
             list.clear();
             list.extend_from_slice(read.list(place));
             let count = list.len();

@@ -7,20 +7,14 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
+use crate::ring::Setting;
+
 /// Every other scalar is text, exactly as typed. YAML would make the id `0x10` into 16, the zone
 /// `no` into false and the label `1.10` into 1.1.
-const TYPED_FIELDS: [&str; 10] = [
-    "points",
-    "arguments",
-    "slots",
-    "copies",
-    "weight",
-    "ttl_seconds",
-    "forget_seconds",
-    "version",
-    "self_registered",
-    "checked",
-];
+fn is_typed(field: &str) -> bool {
+    ["copies", "weight", "ttl_seconds", "forget_seconds", "version", "self_registered", "checked"].contains(&field)
+        || Setting::named(field).is_some_and(|setting| setting.choices().is_empty())
+}
 
 const REPEATED_BYTES: usize = 64 << 20;
 const REPEATED_EVENTS: usize = 1_000_000;
@@ -83,7 +77,8 @@ fn to_json(node: Spanned<Yaml>, source: &str, place: Place) -> anyhow::Result<Va
         Yaml::Text(text) if place != Place::Meta && as_typed.is_some_and(|typed| typed.trim().contains('\n')) => {
             bail!("line {line}: {text:?} runs over several lines; check the indentation")
         }
-        // Templates often put numbers in quotes.
+        // Templates often put numbers and booleans in quotes.
+        Yaml::Text(text) if let (Place::Typed, Ok(flag)) = (place, text.parse::<bool>()) => flag.into(),
         Yaml::Text(text) if place == Place::Typed => text.parse().map_or_else(|_| text.into(), Value::Number),
         Yaml::Text(text) => text.into(),
         Yaml::Typed(value) if place == Place::Typed && !value.is_null() => value,
@@ -104,7 +99,7 @@ fn to_json(node: Spanned<Yaml>, source: &str, place: Place) -> anyhow::Result<Va
                     ("hash_tag", Yaml::Map(_) | Yaml::List(_)) => {
                         bail!("line {line}: put `hash_tag` in quotes, as in \"{{}}\"")
                     }
-                    (name, _) if TYPED_FIELDS.contains(&name) => Place::Typed,
+                    (name, _) if is_typed(name) => Place::Typed,
                     _ => Place::Text,
                 };
                 Ok((name, to_json(value, source, inner)?))

@@ -55,12 +55,13 @@ fn add_settings(schemas: &mut Value) {
             Accepts::Whole { .. } => {
                 json!({"type": "integer", "format": "int32", "minimum": 0, "description": description})
             }
+            Accepts::Flag { .. } => json!({"type": "boolean", "description": description}),
             Accepts::Indexes { .. } => {
                 json!({"type": "array", "items": {"type": "integer", "format": "int32"}, "description": description})
             }
             Accepts::OneOf(_) => {
                 // Generated clients know the type of `hash` by this name.
-                let type_name = if name == "hash" { "HashFunction" } else { name };
+                let type_name = if name == "hash" { "HashFunction" } else { "HashKey" };
                 schemas[type_name] =
                     json!({"type": "string", "description": description, "enum": setting.all_choices()});
                 json!({"$ref": format!("#/components/schemas/{type_name}")})

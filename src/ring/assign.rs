@@ -43,7 +43,9 @@ impl Ring {
                     }
                     owner(point)
                 }
-                Layout::Scores(scores) => scores.sequence(self.hashed_part(key)).find(has_room).unwrap_or_default(),
+                Layout::Sequences(sequences) => sequences
+                    .find(self.hashed_part(key), self.position(key), |node| has_room(&node))
+                    .unwrap_or_default(),
             };
             room[usize::from(node)] -= 1;
             repeats.iter().for_each(|&(_, _, index)| assigned[index] = node);

@@ -53,9 +53,9 @@ impl Definition {
     /// For each node, whether it is an answer for any key.
     pub fn answering(&self) -> Vec<bool> {
         let counts = match self.placement.recipe().shape() {
-            Shape::Circle(points) => points.point_counts(&self.nodes),
+            Shape::Circle(points) => points.stand_in(&self.nodes).unwrap_or(points).point_counts(&self.nodes),
             Shape::WideCircle(points) => points.point_counts(&self.nodes),
-            Shape::Scores(_) => self.nodes.values().map(|node| u64::from(node.weight > 0.0)).collect(),
+            Shape::Sequences(arranger) => return arranger.answering(&self.nodes),
             Shape::Table(_) => {
                 let mut counts = vec![0; self.nodes.len()];
                 self.table

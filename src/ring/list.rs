@@ -1,8 +1,6 @@
 //! Lists of distinct nodes: the start of a key's sequence, spread over zones where there are any.
 
-use foldhash::HashMap;
-
-use super::layout::{Layout, Place, Tracks};
+use super::layout::{Layout, Place, Sequences, Tracks};
 use super::{NodeIndex, Ring};
 
 /// Makes lists of one length, reusing its buffers from key to key.
@@ -14,6 +12,10 @@ pub struct Lister<'a> {
     /// The zones that have given a node in this round.
     served: Seen,
     cursors: Vec<Cursor>,
+    /// For a layout of sequences: [`Sequences::whole_rounds`], and the nodes met so far, in all and in each zone.
+    whole_rounds: (usize, usize),
+    met: Vec<(u16, NodeIndex)>,
+    met_in_zone: Vec<u16>,
 }
 
 /// How far one track has got in giving nodes to a list.
@@ -33,7 +35,12 @@ impl<'a> Lister<'a> {
         let has_tracks = ring.layout.cycle().is_some_and(|cycle| cycle.tracks.is_some());
         let empty = |needed: bool| Seen(vec![0; if needed { ring.definition.nodes.len().div_ceil(64) } else { 0 }]);
         let (seen, served) = (empty(true), empty(has_tracks));
-        Lister { ring, length, list: Vec::with_capacity(length), seen, served, cursors: Vec::new() }
+        let (whole_rounds, met_in_zone) = match &ring.layout {
+            Layout::Sequences(sequences) => (sequences.whole_rounds(length), vec![0; sequences.zones.len()]),
+            Layout::Cycle(_) => Default::default(),
+        };
+        let (list, cursors, met) = (Vec::with_capacity(length), Vec::new(), Vec::new());
+        Lister { ring, length, list, seen, served, cursors, whole_rounds, met, met_in_zone }
     }
 
     /// How many nodes each list holds.
@@ -45,7 +52,7 @@ impl<'a> Lister<'a> {
     pub fn list(&mut self, place: Place) -> &[NodeIndex] {
         match &self.ring.layout {
             Layout::Cycle(cycle) => self.go_round(cycle.owners(), cycle.tracks.as_ref(), place.point as usize),
-            Layout::Scores(scores) => self.spread_over_zones(scores.sequence(place.key)),
+            Layout::Sequences(sequences) => self.spread_over_zones(sequences, place),
         }
         &self.list
     }
@@ -57,20 +64,30 @@ impl<'a> Lister<'a> {
     }
 
     /// The rule itself, for any sequence: sort it by how many nodes of the same zone came before.
-    fn spread_over_zones(&mut self, sequence: impl Iterator<Item = NodeIndex>) {
-        let (mut counts, mut ranked) = (HashMap::default(), Vec::new());
-        for node in sequence {
-            // Once there are enough zones, no later node can come ahead.
-            if counts.len() == self.length {
-                break;
-            }
-            let count = counts.entry(self.ring.node(node).zone.as_deref()).or_insert(0);
-            ranked.push((*count, node));
-            *count += 1;
-        }
-        ranked.sort_by_key(|&(earlier_in_zone, _)| earlier_in_zone);
+    fn spread_over_zones(&mut self, sequences: &Sequences, place: Place) {
         self.list.clear();
-        self.list.extend(ranked.into_iter().map(|(_, node)| node).take(self.length));
+        if self.length <= 1 {
+            return self.list.extend(sequences.owner(place.key, place.position).filter(|_| self.length == 1));
+        }
+        // No later node can come ahead once the whole rounds are complete, and the last has all that it needs.
+        let (rounds, mut early_wanted) = self.whole_rounds;
+        let mut last_wanted = self.length - early_wanted;
+        sequences.find(place.key, place.position, |node| {
+            if self.seen.insert(node) {
+                let earlier_in_zone = &mut self.met_in_zone[usize::from(sequences.zone_of_node[usize::from(node)])];
+                self.met.push((*earlier_in_zone, node));
+                early_wanted -= usize::from(usize::from(*earlier_in_zone) < rounds);
+                last_wanted = last_wanted.saturating_sub((usize::from(*earlier_in_zone) == rounds).into());
+                *earlier_in_zone += 1;
+            }
+            early_wanted + last_wanted == 0
+        });
+        self.seen.clear(self.met.iter().map(|&(_, node)| node));
+        self.met
+            .iter()
+            .for_each(|&(_, node)| self.met_in_zone[usize::from(sequences.zone_of_node[usize::from(node)])] = 0);
+        self.met.sort_by_key(|&(earlier_in_zone, _)| earlier_in_zone);
+        self.list.extend(self.met.drain(..).map(|(_, node)| node).take(self.length));
     }
 
     /// The same list from a cycle, without going all the way round.

@@ -126,7 +126,7 @@ impl Ring {
     pub fn owner(&self, key: &[u8]) -> Option<NodeIndex> {
         match &self.layout {
             Layout::Cycle(cycle) => cycle.owner(self.position(key)),
-            Layout::Scores(scores) => scores.best(self.hashed_part(key)),
+            Layout::Sequences(sequences) => sequences.owner(self.hashed_part(key), self.position(key)),
         }
     }
 
@@ -135,7 +135,7 @@ impl Ring {
         match &self.layout {
             _ if self.answering_count() == 0 => None,
             Layout::Cycle(cycle) => Some(cycle.owners_of(&self.positions(keys))),
-            Layout::Scores(_) => keys.iter().map(|key| self.owner(key.as_ref())).collect(),
+            Layout::Sequences(_) => Some(self.places(keys).map(|place| self.owner_at(place)).collect()),
         }
     }
 
@@ -147,22 +147,28 @@ impl Ring {
 
     #[inline]
     fn place_at<'k>(&self, key: &'k [u8], position: u64) -> Place<'k> {
-        Place { key: self.hashed_part(key), point: self.layout.cycle().map_or(0, |cycle| cycle.start(position)) }
+        Place {
+            key: self.hashed_part(key),
+            position,
+            point: self.layout.cycle().map_or(0, |cycle| cycle.start(position)),
+        }
     }
 
     /// Where each key's list starts. Several times cheaper per key than [`Ring::place`].
     pub fn places<'k, K: AsRef<[u8]>>(&self, keys: &'k [K]) -> impl Iterator<Item = Place<'k>> {
-        self.places_at(keys, &self.positions(keys))
+        self.places_at(keys, self.positions(keys))
     }
 
     /// The same, given the keys' positions.
     pub fn places_at<'r, 'k, K: AsRef<[u8]>>(
         &'r self,
         keys: &'k [K],
-        positions: &[u64],
+        positions: Vec<u64>,
     ) -> impl Iterator<Item = Place<'k>> + use<'r, 'k, K> {
-        let points = self.layout.cycle().map_or_else(|| vec![0; keys.len()], |cycle| cycle.starts(positions));
-        keys.iter().zip(points).map(|(key, point)| Place { key: self.hashed_part(key.as_ref()), point })
+        let points = self.layout.cycle().map_or_else(|| vec![0; keys.len()], |cycle| cycle.starts(&positions));
+        let place =
+            |((key, position), point): ((&'k K, _), _)| Place { key: self.hashed_part(key.as_ref()), position, point };
+        keys.iter().zip(positions).zip(points).map(place)
     }
 
     /// Prepares to list `n` nodes for any number of keys.
@@ -181,6 +187,15 @@ impl Ring {
         match (self.definition.copies, &self.layout) {
             (1, Layout::Cycle(cycle)) => cycle.owner(position).into_iter().collect(),
             _ => self.holders().into_list(self.place_at(key, position)),
+        }
+    }
+
+    /// Roughly the nanoseconds that a list of `n` nodes takes.
+    pub fn cost_of_list(&self, n: usize) -> usize {
+        let length = n.min(self.answering_count());
+        match &self.layout {
+            Layout::Cycle(_) => 12 * length,
+            Layout::Sequences(sequences) => sequences.cost_of_list(length),
         }
     }
 

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use super::algorithm::{Algorithm, Recipe, Weights};
-use super::{HashTag, Invalid, Node, Quoted, Settings, require};
+use super::{HashTag, Invalid, Node, Quoted, Settings};
 
 /// Everything besides the nodes that decides where keys go.
 #[derive(Clone, Debug)]
@@ -68,15 +68,23 @@ impl Placement {
     pub fn check_node(&self, node: &Node) -> Result<(), Invalid> {
         self.recipe.check_id(&node.id)?;
         let (id, name, weight) = (Quoted(&node.id), self.algorithm.name, node.weight);
-        require!(
-            self.algorithm.weights != Weights::None || weight == 1.0,
-            "node {id}: {name} has no weights, so weight {weight:?} cannot be honoured; leave it out"
-        );
-        require!(
-            self.algorithm.weights != Weights::Whole || (weight >= 1.0 && weight.fract() == 0.0),
-            "node {id}: {name} takes whole weights of 1 or more, not weight {weight:?}"
-        );
-        Ok(())
+        let taken = match self.weights() {
+            weights if weights.nearest(weight) == weight => return Ok(()),
+            Weights::UpTo256 => "from 0 to 256",
+            Weights::Whole => "of 1 or more",
+            _ => {
+                let with = if self.recipe.ignores_weights() { " with this hash" } else { "" };
+                return Err(Invalid(format!(
+                    "node {id}: {name}{with} has no weights, so weight {weight:?} cannot be honoured; leave it out"
+                )));
+            }
+        };
+        Err(Invalid(format!("node {id}: {name} takes whole weights {taken}, not weight {weight:?}")))
+    }
+
+    /// The weights that it can honour.
+    pub fn weights(&self) -> Weights {
+        if self.recipe.ignores_weights() { Weights::None } else { self.algorithm.weights }
     }
 
     /// The names of the settings in which two placements differ.

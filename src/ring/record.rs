@@ -291,7 +291,7 @@ mod tests {
         assert_eq!(record.decode().unwrap(), Definition::default());
 
         let text = String::from_utf8(record.definition.clone()).unwrap();
-        for (old, new) in [("ketama", "maglev"), ("\"copies\"", "\"shards\":2,\"copies\"")] {
+        for (old, new) in [("ketama", "anchor"), ("\"copies\"", "\"shards\":2,\"copies\"")] {
             let altered = Record { definition: text.replace(old, new).into_bytes(), ..record.clone() };
             assert_eq!(altered.decode().unwrap_err(), Unreadable::Damaged);
             assert_eq!(altered.numbered(2).decode().unwrap_err(), Unreadable::TooNew);

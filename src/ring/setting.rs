@@ -21,6 +21,9 @@ pub enum Accepts {
     Whole {
         default: u32,
     },
+    Flag {
+        default: bool,
+    },
     /// The first is the default.
     OneOf(&'static [&'static str]),
     Indexes {
@@ -32,6 +35,7 @@ pub enum Accepts {
 #[serde(untagged)]
 pub enum SettingValue {
     Whole(u32),
+    Flag(bool),
     Name(String),
     Indexes(Vec<i32>),
 }
@@ -44,6 +48,7 @@ impl Setting {
     pub fn default(&self) -> SettingValue {
         match self.accepts {
             Accepts::Whole { default } => SettingValue::Whole(default),
+            Accepts::Flag { default } => SettingValue::Flag(default),
             Accepts::OneOf(names) => SettingValue::Name(names[0].to_owned()),
             Accepts::Indexes { default } => SettingValue::Indexes(default.to_vec()),
         }
@@ -58,9 +63,9 @@ impl Setting {
     pub(super) fn accept(&self, algorithm: &str, given: &SettingValue) -> Result<SettingValue, Invalid> {
         let name = self.name;
         match (self.accepts, given) {
-            (Accepts::Whole { .. }, SettingValue::Whole(_)) | (Accepts::Indexes { .. }, SettingValue::Indexes(_)) => {
-                Ok(given.clone())
-            }
+            (Accepts::Whole { .. }, SettingValue::Whole(_))
+            | (Accepts::Flag { .. }, SettingValue::Flag(_))
+            | (Accepts::Indexes { .. }, SettingValue::Indexes(_)) => Ok(given.clone()),
             (Accepts::OneOf(names), SettingValue::Name(given)) => {
                 let known = names.iter().find(|known| known.eq_ignore_ascii_case(given));
                 known.map(|&known| SettingValue::Name(known.to_owned())).ok_or_else(|| {
@@ -82,6 +87,10 @@ impl Settings {
         if let Some(SettingValue::Whole(number)) = self.0.get(name) { *number } else { 0 }
     }
 
+    pub fn flag(&self, name: &str) -> bool {
+        self.0.get(name) == Some(&SettingValue::Flag(true))
+    }
+
     pub fn name(&self, name: &str) -> &str {
         if let Some(SettingValue::Name(text)) = self.0.get(name) { text } else { "" }
     }
@@ -95,6 +104,7 @@ impl fmt::Display for SettingValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Whole(number) => number.fmt(f),
+            Self::Flag(flag) => flag.fmt(f),
             Self::Name(name) => name.fmt(f),
             Self::Indexes(indexes) => write!(f, "{indexes:?}"),
         }

@@ -15,11 +15,19 @@ pub struct Size {
 
 impl Definition {
     pub fn size(&self) -> Size {
-        let slots = self.placement.recipe().shape().slot_count().unwrap_or(0);
         // The limits on nodes and points are for each side of a handoff, but memory is for both.
         let other_side = self.other_side().map_or(0, |other| other.size().memory());
-        let empty = Size { nodes: 0, points: slots as u64, other_bytes: 1024 + other_side };
+        let empty = Size { other_bytes: 1024 + other_side, ..self.shared_size(self.weights()) };
         self.nodes.values().fold(empty, |size, node| size + self.size_of(node))
+    }
+
+    pub fn weights(&self) -> impl Iterator<Item = f64> {
+        self.nodes.values().map(|node| node.weight)
+    }
+
+    /// What a ring of nodes with these weights takes, besides what each node does.
+    pub fn shared_size(&self, mut weights: impl Iterator<Item = f64>) -> Size {
+        Size { points: self.placement.recipe().shared_points(&mut weights), ..Size::default() }
     }
 
     /// Counts a node as if it were up, so that its return never makes a ring larger.

@@ -1,7 +1,8 @@
 //! Cuts the hash space into stretches whose keys all get the same answers, so that shares can be
-//! added up. Cycles that hash keys alike are cut exactly; for anything else sample keys stand in.
+//! added up. Rings of one kind that hash keys alike are cut exactly where their layouts allow; for
+//! anything else sample keys stand in.
 
-use super::layout::{Cycle, Place, SPACE};
+use super::layout::{Cycle, Layout, Place, SPACE};
 use super::{HashTag, Lister, NOBODY, NodeIndex, Ring};
 
 /// Enough for a standard error of at most 0.002.
@@ -13,21 +14,28 @@ const MOST_LISTED: usize = 10_000_000;
 /// The stretches of one ring, or of two laid over each other.
 pub struct Stretches<'a, const RINGS: usize> {
     rings: [&'a Ring; RINGS],
-    /// `None` if the rings must be sampled.
+    /// With neither this nor `cuts`, the rings must be sampled.
     cycles: Option<[&'a Cycle; RINGS]>,
+    /// How many positions there are, and each at which an owner may change, from 0 upward. Lists change elsewhere too.
+    cuts: Option<(u64, Vec<u64>)>,
 }
 
 impl<'a, const RINGS: usize> Stretches<'a, RINGS> {
     pub fn of(rings: [&'a Ring; RINGS]) -> Self {
-        let stretches = Stretches { rings, cycles: None };
-        let hash_alike = !stretches.differ_in(|ring| ring.key_hash) && !stretches.differ_in(hash_tag);
+        let sampled = Stretches { rings, cycles: None, cuts: None };
+        let hash_alike = !sampled.differ_in(|ring| ring.key_hash) && !sampled.differ_in(hash_tag);
+        if !hash_alike || sampled.pick_other_arguments() || rings.iter().any(|ring| ring.key_hash.is_lopsided()) {
+            return sampled;
+        }
         let cycles = rings.iter().map(|ring| ring.layout.cycle()).collect::<Option<Vec<_>>>();
-        let cycles = cycles.filter(|_| hash_alike && !stretches.pick_other_arguments());
-        Stretches { rings, cycles: cycles.and_then(|cycles| cycles.try_into().ok()) }
+        match cycles.and_then(|cycles| cycles.try_into().ok()) {
+            None => Stretches { cuts: shared_cuts(&rings), ..sampled },
+            cycles => Stretches { cycles, ..sampled },
+        }
     }
 
     pub fn are_sampled(&self) -> bool {
-        self.cycles.is_none()
+        self.cycles.is_none() && self.cuts.is_none()
     }
 
     /// Calls `visit` with each stretch's length and its holders in each ring, or does so for an even
@@ -35,12 +43,14 @@ impl<'a, const RINGS: usize> Stretches<'a, RINGS> {
     pub fn for_each_with_holders(&self, mut visit: impl FnMut(u64, [&[NodeIndex]; RINGS])) {
         let mut listers = self.rings.map(Ring::holders);
         let count = self.cycles.map_or(SAMPLED_KEYS, |cycles| cycles.iter().map(|cycle| cycle.owners().len()).sum());
-        let listed_each = listers.iter().map(Lister::length).max().unwrap_or(0);
+        // Rings that work hard for each list get a hundred times as long.
+        let effort = |(ring, lister): (&&Ring, &Lister)| lister.length().max(ring.cost_of_list(lister.length()) / 100);
+        let listed_each = self.rings.iter().zip(&listers).map(effort).max().unwrap_or(0);
         let affordable = (MOST_LISTED / listed_each.max(1)).max(1);
         // With a step, each stretch counts for as many multiples of it as it covers.
         let step = if count > affordable { SPACE >> affordable.ilog2() } else { 1 };
         let mut start = 0;
-        self.for_each(|length, places| {
+        self.for_each_alike_in_lists(|length, places| {
             let counted = if step == 1 { length } else { ((start + length) / step - start / step) * step };
             start += length;
             if counted > 0 {
@@ -56,6 +66,15 @@ impl<'a, const RINGS: usize> Stretches<'a, RINGS> {
     /// Calls `visit` with each stretch's length and its place in each ring.
     #[inline]
     pub fn for_each(&self, mut visit: impl FnMut(u64, [Place; RINGS])) {
+        let Some((size, cuts)) = &self.cuts else { return self.for_each_alike_in_lists(visit) };
+        let scaled = |position: u64| (u128::from(position) * u128::from(SPACE) / u128::from(*size)) as u64;
+        for (&position, &end) in cuts.iter().zip(cuts.iter().skip(1).chain([size])) {
+            visit(scaled(end) - scaled(position), [Place { key: &[], position, point: 0 }; RINGS]);
+        }
+    }
+
+    #[inline]
+    fn for_each_alike_in_lists(&self, mut visit: impl FnMut(u64, [Place; RINGS])) {
         let Some(cycles) = self.cycles else {
             let keys = self.rings.map(|ring| self.sample_keys(ring));
             let places: [Vec<Place>; RINGS] =
@@ -109,6 +128,19 @@ fn arguments(ring: &Ring) -> Option<&[i32]> {
     ring.definition.placement.recipe().arguments()
 }
 
+/// The cuts of all the rings together, if each has some and they count positions alike.
+fn shared_cuts(rings: &[&Ring]) -> Option<(u64, Vec<u64>)> {
+    let (mut size, mut all) = (None, vec![0]);
+    for ring in rings.iter().filter(|ring| ring.answering_count() > 0) {
+        let Layout::Sequences(sequences) = &ring.layout else { return None };
+        let (_, cuts) = sequences.sequencer.cuts().filter(|&(own, _)| *size.get_or_insert(own) == own)?;
+        all.extend(cuts);
+    }
+    radsort::sort(&mut all);
+    all.dedup();
+    Some((size.unwrap_or(1), all))
+}
+
 /// A length as a fraction of the hash space.
 pub fn fraction(length: u64) -> f64 {
     length as f64 / SPACE as f64
@@ -119,8 +151,8 @@ impl Ring {
     #[inline]
     pub(super) fn owner_at(&self, place: Place) -> NodeIndex {
         match &self.layout {
-            super::Layout::Cycle(cycle) => cycle.owners().get(place.point as usize).copied(),
-            super::Layout::Scores(scores) => scores.best(place.key),
+            Layout::Cycle(cycle) => cycle.owners().get(place.point as usize).copied(),
+            Layout::Sequences(sequences) => sequences.owner(place.key, place.position),
         }
         .unwrap_or(NOBODY)
     }

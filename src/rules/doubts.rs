@@ -151,6 +151,7 @@ fn about_weights(before: Option<&Definition>, after: &Definition) -> Vec<String>
         left_out.retain(|node| known.get(&node.id) != Some(&node.weight));
     }
     let (unit, fix) = match after.table.owners.len() {
+        0 if after.placement.settings().0.contains_key("table_size") => ("slot", "give the ring a larger table_size"),
         0 => ("point", "raise it, or lower the others"),
         _ => ("slot", "raise it, or give the ring more slots"),
     };

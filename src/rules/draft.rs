@@ -110,6 +110,7 @@ impl<'a> Draft<'a> {
         }
         let is_stored = |node: &Arc<Node>| remapped.is_empty() && self.next.nodes.get(&node.id) == Some(node);
         next.nodes.values().filter(|node| !is_stored(node)).try_for_each(|node| node::check(node, &next.placement))?;
+        next.placement.recipe().check_weights(&mut next.weights())?;
         self.limits.admit(self.size, next.size())?;
         if self.current.is_some() && !remapped.is_empty() && !remap {
             return Err(Error::RemapRequired(remapped));
@@ -191,6 +192,12 @@ impl<'a> Draft<'a> {
             node::check(node, &self.next.placement)?;
             size = size - old.map(|old| self.next.size_of(old)).unwrap_or_default() + self.next.size_of(node);
         }
+        let stays = |node: &&Arc<Node>| !leaving.contains(&*node.id) && !written_ids.contains(&*node.id);
+        let weights = || {
+            self.next.nodes.values().filter(stays).map(|node| node.weight).chain(write.iter().map(|node| node.weight))
+        };
+        self.next.placement.recipe().check_weights(&mut weights())?;
+        size = size - self.next.shared_size(self.next.weights()) + self.next.shared_size(weights());
         self.limits.admit(self.size, size)?;
 
         self.size = size;

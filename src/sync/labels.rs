@@ -1,7 +1,6 @@
 //! What a node's labels remember, so that any copy of `sync` can tell its own work from an operator's.
 
 use crate::ring::Node;
-use crate::ring::algorithm::Weights;
 use crate::wire::NodeInput;
 
 use super::source::Candidate;
@@ -21,15 +20,6 @@ pub fn source_weight(node: &Node) -> f64 {
 
 pub fn is_reweighted(node: &Node) -> bool {
     node.weight != source_weight(node)
-}
-
-/// The nearest weight that an algorithm can honour.
-pub fn fitted(weight: f64, weights: Weights) -> f64 {
-    match weights {
-        Weights::None => 1.0,
-        Weights::Whole => weight.round().max(1.0),
-        Weights::Any => weight,
-    }
 }
 
 /// The fields in which `node` differs from what `source` says of it. The weight is left to an operator who has set one.

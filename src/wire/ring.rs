@@ -112,7 +112,7 @@ pub struct SettingSummary {
     pub name: String,
     #[schema(example = "how many points a node of weight 1 has")]
     pub about: String,
-    /// A number, a name or a list of numbers, as any other value must be.
+    /// A number, a boolean, a name or a list of numbers, as any other value must be.
     #[schema(value_type = Value, example = 160)]
     pub default: SettingValue,
     /// The names that it takes, if it takes a name.
@@ -129,7 +129,7 @@ impl From<&ring::Algorithm> for AlgorithmSummary {
         };
         let weights = match algorithm.weights {
             Weights::None => "none",
-            Weights::Whole => "whole",
+            Weights::Whole | Weights::UpTo256 => "whole",
             Weights::Any => "any",
         };
         AlgorithmSummary {
@@ -160,8 +160,7 @@ struct Algorithm;
 
 impl utoipa::PartialSchema for Algorithm {
     fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
-        let description =
-            "How keys are placed. Each but `balanced` gives the answers of the software it is named after.";
+        let description = "How keys are placed. Each but `balanced` gives the answers of some other software.";
         let text = utoipa::openapi::ObjectBuilder::new().schema_type(utoipa::openapi::Type::String);
         text.description(Some(description)).enum_values(Some(ring::Algorithm::names())).into()
     }
@@ -259,6 +258,7 @@ impl<'de> Visitor<'de> for RingInput {
 fn next_setting<'de, A: MapAccess<'de>>(map: &mut A, setting: &Setting) -> Result<Option<SettingValue>, A::Error> {
     Ok(match setting.accepts {
         Accepts::Whole { .. } => map.next_value::<Option<_>>()?.map(|Whole(number)| SettingValue::Whole(number)),
+        Accepts::Flag { .. } => map.next_value::<Option<_>>()?.map(SettingValue::Flag),
         Accepts::OneOf(_) => map.next_value::<Option<_>>()?.map(SettingValue::Name),
         Accepts::Indexes { .. } => map
             .next_value::<Option<_>>()?

@@ -32,7 +32,7 @@ fn a_changed_circle_equals_one_built_from_nothing() {
 #[test]
 fn adding_removing_or_marking_down_a_node_moves_only_its_keys() {
     let keys = keys(500);
-    let recounts = ["libmemcached", "twemproxy", "balanced"];
+    let recounts = ["libmemcached", "libmemcached-consistent", "twemproxy", "balanced", "envoy"];
     let rings = any_ring()
         .prop_filter("", move |(settings, nodes)| !nodes.is_empty() && !recounts.contains(&name_of(settings)));
     check(200, rings, |(settings, nodes)| {

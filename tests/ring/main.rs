@@ -91,9 +91,10 @@ fn owner_ids<'a>(ring: &'a Ring, keys: &[String]) -> Vec<Option<&'a str>> {
     }
 }
 
+/// Of the algorithms that make a circle or a table. `layouts` has the others.
 fn any_settings() -> impl Strategy<Value = PlacementSpec> {
-    let mut all: Vec<PlacementSpec> =
-        Algorithm::names().into_iter().filter(|&name| name != "balanced").map(using).collect();
+    let is_a_circle = |name: &&str| *name != "balanced" && Ring::new(name, [""; 0]).unwrap().layout().cycle().is_some();
+    let mut all: Vec<PlacementSpec> = Algorithm::names().into_iter().filter(is_a_circle).map(using).collect();
     all.push(using_with("balanced", "slots", "512"));
     all.extend(["md5", "djbx33a", "djbx33a-php64"].map(|hash| using_with("flexihash", "hash", &format!("{hash:?}"))));
     all.push(using_with("twemproxy", "hash", "\"md5\""));
@@ -125,6 +126,7 @@ fn any_nodes(settings: &PlacementSpec) -> impl Strategy<Value = Vec<NodeSpec>> +
     let weights = match settings.algorithm.unwrap().weights {
         algorithm::Weights::None => vec![1.0],
         algorithm::Weights::Whole => vec![1.0, 1.0, 1.0, 2.0, 7.0],
+        algorithm::Weights::UpTo256 => vec![1.0, 1.0, 0.0, 2.0, 7.0],
         _ => vec![1.0, 1.0, 1.0, 0.0, 0.01, 0.1, 0.5, 3.0, 12.0],
     };
     let fields = (prop::sample::select(weights), prop::bool::weighted(0.2), 0..60usize);

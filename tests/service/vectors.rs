@@ -6,6 +6,9 @@ use sha2::{Digest, Sha256};
 
 use crate::support::*;
 
+const IS_NO_CIRCLE: [&str; 9] =
+    ["dalli", "envoy", "haproxy", "jump", "kafka", "maglev", "modulo", "pymemcache", "rendezvous"];
+
 fn replay(algorithm: &str) {
     let path = format!("{}/tests/vectors/{algorithm}.json", env!("CARGO_MANIFEST_DIR"));
     let file: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
@@ -15,7 +18,14 @@ fn replay(algorithm: &str) {
         let (ring, name) = (format!("case-{number}"), &case["name"]);
         // Some cases are there to show what a doubtful ring does.
         server.put(&format!("{ring}?force=true"), case["ring"].clone()).is(201);
-        let export = Export::new(server.get(&format!("{ring}/points")).ok());
+        let points = server.get(&format!("{ring}/points"));
+        let export = match IS_NO_CIRCLE.contains(&algorithm) {
+            true => {
+                points.problem(422, "invalid_input", "not a plain circle");
+                None
+            }
+            false => Some(Export::new(points.ok())).filter(|export| export.knows_the_hash()),
+        };
         for lookup in items(&case["lookups"]) {
             let (expected, n) = (&lookup["nodes"], items(&lookup["nodes"]).len());
             let batch = match lookup["key"].as_str() {
@@ -32,7 +42,9 @@ fn replay(algorithm: &str) {
                         expected,
                         "{name}: {lookup}"
                     );
-                    assert_eq!(export.list(key)[..n], *items(expected), "{name}, from the export: {lookup}");
+                    if let Some(export) = &export {
+                        assert_eq!(export.list(key)[..n], *items(expected), "{name}, from the export: {lookup}");
+                    }
                     json!({"keys": [key], "n": n})
                 }
             };
@@ -56,11 +68,12 @@ macro_rules! replay {
     ($($algorithm:ident),*) => {$(
         #[test]
         fn $algorithm() {
-            replay(stringify!($algorithm))
+            replay(&stringify!($algorithm).replace('_', "-"))
         }
     )*};
 }
-replay!(dubbo, flexihash, groupcache, ketama, libmemcached, nginx, twemproxy);
+replay!(dubbo, flexihash, groupcache, ketama, libmemcached, nginx, twemproxy, twemproxy_hashes);
+replay!(dalli, envoy, haproxy, jump, kafka, libmemcached_consistent, maglev, modulo, pymemcache, rendezvous);
 
 #[test]
 fn the_export_alone_reproduces_lists_over_zones_and_slots() {
@@ -96,6 +109,11 @@ impl Export {
         let positions = decode("positions").as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
         let owners = decode("owners").as_chunks().0.iter().copied().map(u16::from_le_bytes).collect();
         Export { fields, positions, owners }
+    }
+
+    fn knows_the_hash(&self) -> bool {
+        let known = ["md5-le", "md5-be", "crc32", "djbx33a", "djbx33a-php64", "twemproxy-md5", "twemproxy-fnv1a"];
+        known.contains(&self.fields["key_hash"].as_str().unwrap())
     }
 
     fn position(&self, key: &str) -> u32 {

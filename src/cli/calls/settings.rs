@@ -12,6 +12,7 @@ impl Args for SettingFlags {
             let flag = Arg::new(setting.name).long(setting.name.replace('_', "-")).help(setting.description());
             match setting.accepts {
                 Accepts::Whole { .. } => flag.value_name("N").value_parser(value_parser!(u32)),
+                Accepts::Flag { .. } => flag.value_name("BOOL").value_parser(clap::builder::BoolishValueParser::new()),
                 // The server checks it, since the names depend on the algorithm.
                 Accepts::OneOf(_) => flag.value_name("NAME"),
                 Accepts::Indexes { .. } => {
@@ -32,6 +33,7 @@ impl FromArgMatches for SettingFlags {
         let given = |&Setting { name, accepts, .. }: &Setting| {
             let value = match accepts {
                 Accepts::Whole { .. } => SettingValue::Whole(*matches.get_one(name)?),
+                Accepts::Flag { .. } => SettingValue::Flag(*matches.get_one(name)?),
                 Accepts::OneOf(_) => SettingValue::Name(matches.get_one::<String>(name)?.clone()),
                 Accepts::Indexes { .. } => SettingValue::Indexes(matches.get_many(name)?.copied().collect()),
             };

@@ -15,7 +15,7 @@ use crate::http::auth::Reader;
 use crate::http::batch::{Batch, BatchKind};
 use crate::http::body::Body;
 use crate::http::call::Call;
-use crate::http::problem::Result;
+use crate::http::problem::{Problem, Result};
 use crate::http::{App, answer};
 use crate::ring::NodeIndex;
 use crate::wire::{
@@ -118,6 +118,17 @@ async fn answer_batch(call: Call<Reader, BatchQuery>, kind: BatchKind) -> Result
     call.account.compute(Cost::LONG, move |account| job.answer(account, &job.parse(account, &job.body.text()?)?)).await
 }
 
+/// For the algorithms whose lookups cost more the more nodes there are.
+pub(super) fn within_limit_of_work(cost: Cost, keys: usize) -> Result<()> {
+    match cost <= Cost::MOST {
+        true => Ok(()),
+        false => Err(Problem::over_limit(format!(
+            "{keys} keys are too much work for one request on this ring; send at most {} at a time",
+            cost.most_keys(keys)
+        ))),
+    }
+}
+
 struct Job {
     body: Body,
     snapshot: Arc<Snapshot>,
@@ -137,13 +148,15 @@ impl Job {
             BatchKind::Owners => Cost::lookups(ring, keys, 1),
             BatchKind::Lists => Cost::lookups(ring, keys, list_length(&self.snapshot, batch.n)?),
             BatchKind::Holders => Cost::holders(&self.snapshot, keys).times(2),
-            // Sorting the keys and working out the caps take about as long as lists of eight.
-            BatchKind::Assignment => Cost::lookups(ring, keys + ring.answering_count(), 8),
+            BatchKind::Assignment => Cost::assigning(ring, keys),
         })
     }
 
     fn answer(&self, account: &Account, batch: &Batch) -> Result<Response> {
         let (ring, keys, limit) = (&self.snapshot.ring, &batch.keys.0, account.limits.answer_bytes);
+        if ring.layout().cycle().is_none() {
+            within_limit_of_work(self.cost(batch)?, keys.len())?;
+        }
         let out = match self.kind {
             BatchKind::Owners => self.write_nodes(ring.owners(keys), limit)?,
             BatchKind::Assignment => {

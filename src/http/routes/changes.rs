@@ -5,6 +5,7 @@ use serde::ser::SerializeSeq;
 use serde::{Deserialize, Serialize, Serializer};
 use utoipa::IntoParams;
 
+use super::batches::within_limit_of_work;
 use super::keys::for_each_move;
 use super::{GONE, IfMatch, NOT_AS_EXPECTED, NOT_FOUND, VersionQuery};
 use crate::http::account::Account;
@@ -77,6 +78,10 @@ pub async fn preview(call: Call<Reader, PreviewQuery>) -> Result<Response> {
             nothing.deal_from(&Definition::default());
             let nothing = Ring::build(nothing, None);
             let old = present.unwrap_or(&nothing);
+            let count = keys.as_ref().map_or(0, Vec::len);
+            for ring in [old, after].into_iter().filter(|ring| ring.layout().cycle().is_none()) {
+                within_limit_of_work(Cost::lookups(ring, count, ring.definition().copies as usize).times(2), count)?;
+            }
             let mut diff = diff_between(old, after, before.is_some(), doubts);
             if let Some(summary) = undeletion {
                 (diff.changed, diff.summary) = (true, summary);

@@ -207,7 +207,8 @@ impl LookupQuery {
 impl ListQuery {
     fn cost(&self, snapshot: &Snapshot) -> Cost {
         // A long list passes many points for each node that it finds.
-        Cost::writing(list_length(snapshot, self.n).unwrap_or(0))
+        let length = list_length(snapshot, self.n).unwrap_or(0);
+        Cost::writing(length) + Cost::lookups(&snapshot.ring, 1, length)
     }
 
     #[inline]

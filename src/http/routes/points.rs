@@ -18,7 +18,7 @@ struct Points<'a> {
     #[schema(example = 7)]
     version: u64,
     /// The function from a key to its position: `md5-le`, `md5-be`, `crc32`, `djbx33a`, `djbx33a-php64`,
-    /// `twemproxy-md5` or `twemproxy-fnv1a`.
+    /// `one-at-a-time`, or one of twemproxy's, such as `twemproxy-fnv1a`. `rule` defines it.
     #[schema(example = "md5-le")]
     key_hash: &'static str,
     /// Positions lie below 2 to this power.
@@ -60,6 +60,7 @@ struct PointOwner<'a> {
     params(VersionQuery, IfNoneMatch),
     responses(
         (status = 200, description = "The circle.", body = Points, headers(("ETag" = String))),
+        (status = 422, description = "`invalid_input`: the ring's algorithm does not make such a circle."),
         (status = 304, description = "The ring is still as `If-None-Match` says."),
         (status = 404, description = NOT_FOUND), (status = 410, description = GONE),
     ),
@@ -77,7 +78,10 @@ fn export(snapshot: &Snapshot) -> Result<Vec<u8>> {
     let (definition, key_hash) = (snapshot.definition(), snapshot.ring.key_hash());
     let circle = snapshot.ring.layout().cycle().filter(|_| key_hash.bits() <= 32).ok_or_else(|| {
         let algorithm = definition.placement.algorithm().name;
-        Problem::invalid(format!("a {algorithm} ring is not a circle of 32-bit points, so it has none to export"))
+        Problem::invalid(format!(
+            "a ring under {algorithm} is not a plain circle of 32-bit points, so it has none to export"
+        ))
+        .advise("to route in-process, use a library or a sidecar")
     })?;
     let comparison = if circle.skips_exact_hit() { ">" } else { ">=" };
     let owners = definition.nodes.values().map(|node| PointOwner {

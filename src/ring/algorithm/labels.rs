@@ -17,6 +17,13 @@ impl Labels<'_> {
         points
     }
 
+    /// What `point` makes of each label.
+    pub fn mapped<T>(&self, point: impl Fn(&[u8]) -> T) -> Vec<T> {
+        let mut points = Vec::with_capacity(self.count as usize);
+        self.in_groups(|labels| points.extend(labels.iter().map(|label| point(label))));
+        points
+    }
+
     /// Four points for each label: the words of its MD5 digest.
     pub fn md5_words(&self) -> Vec<u32> {
         let mut points = Vec::with_capacity(4 * self.count as usize);

@@ -16,7 +16,7 @@ pub const LIBMEMCACHED: Algorithm = Algorithm {
 };
 
 #[derive(Debug)]
-struct Libmemcached;
+pub(super) struct Libmemcached;
 
 impl Recipe for Libmemcached {
     fn doubt_id(&self, id: &str) -> Option<&'static str> {
@@ -46,8 +46,13 @@ impl Points<u32> for Libmemcached {
     }
 
     fn points(&self, id: &str, count: u64) -> Vec<u32> {
-        ketama::points(id.strip_suffix(":11211").unwrap_or(id), count)
+        ketama::points(stem(id), count)
     }
+}
+
+/// The peer leaves the default port out of what it hashes.
+pub fn stem(id: &str) -> &str {
+    id.strip_suffix(":11211").unwrap_or(id)
 }
 
 /// Shares the points out by weight among the nodes that are up.

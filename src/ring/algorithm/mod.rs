@@ -5,9 +5,9 @@ mod recipe;
 
 use std::sync::Arc;
 
-pub use recipe::{Dealer, Loser, Points, Recipe, Scorer, Shape, Ties, Winner};
+pub use recipe::{Arranger, Dealer, Loser, Points, Recipe, Shape, Ties, Winner};
 
-use super::{Accepts, Invalid, Quoted, Setting, Settings};
+use super::{Accepts, Invalid, Node, NodeIndex, Nodes, Quoted, Setting, Settings};
 
 /// The one list of algorithms. The API, the command line and the dashboard learn of them from it.
 macro_rules! algorithms {
@@ -28,6 +28,16 @@ algorithms! {
     nginx::NGINX,
     groupcache::GROUPCACHE,
     balanced::BALANCED,
+    libmemcached_consistent::LIBMEMCACHED_CONSISTENT,
+    pymemcache::PYMEMCACHE,
+    dalli::DALLI,
+    modulo::MODULO,
+    kafka::KAFKA,
+    rendezvous::RENDEZVOUS,
+    jump::JUMP,
+    envoy::ENVOY,
+    maglev::MAGLEV,
+    haproxy::HAPROXY,
 }
 
 /// A way of placing keys.
@@ -49,7 +59,29 @@ pub enum Weights {
     None,
     /// Whole numbers from 1.
     Whole,
+    /// Whole numbers from 0 to 256.
+    UpTo256,
     Any,
+}
+
+impl Weights {
+    /// The closest to a weight that can be honoured.
+    pub fn nearest(self, weight: f64) -> f64 {
+        match self {
+            Weights::None => 1.0,
+            Weights::Whole => weight.round().max(1.0),
+            Weights::UpTo256 => weight.ceil().min(256.0),
+            Weights::Any => weight,
+        }
+    }
+}
+
+/// The nodes that are up, with their indexes, in order of id.
+fn up_by_id(nodes: &Nodes) -> Vec<(NodeIndex, &Node)> {
+    let mut up =
+        Vec::from_iter(nodes.values().zip(0..).filter(|(node, _)| node.is_up()).map(|(node, index)| (index, &**node)));
+    up.sort_unstable_by_key(|(_, node)| &node.id);
+    up
 }
 
 impl Algorithm {

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::fmt::Debug;
 
-use crate::ring::layout::SlotTable;
+use crate::ring::layout::{Sequencer, SlotTable};
 use crate::ring::{Definition, Invalid, KeyHash, Node, NodeIndex, Nodes};
 
 /// An algorithm with a value for each of its settings.
@@ -23,6 +23,21 @@ pub trait Recipe: Debug + Send + Sync {
         None
     }
 
+    /// Whether these settings take away the weights that the algorithm otherwise has.
+    fn ignores_weights(&self) -> bool {
+        false
+    }
+
+    /// Refuses nodes, given by their weights, that are too much together.
+    fn check_weights(&self, _weights: &mut dyn Iterator<Item = f64>) -> Result<(), Invalid> {
+        Ok(())
+    }
+
+    /// How many points or slots a ring of nodes with these weights has, besides those that each node adds.
+    fn shared_points(&self, _weights: &mut dyn Iterator<Item = f64>) -> u64 {
+        self.shape().slot_count().unwrap_or(0) as u64
+    }
+
     /// Which of a call's arguments make its key, if the algorithm routes calls.
     fn arguments(&self) -> Option<&[i32]> {
         None
@@ -39,11 +54,16 @@ pub enum Shape<'a> {
     Circle(&'a dyn Points<u32>),
     WideCircle(&'a dyn Points<u64>),
     Table(&'a dyn Dealer),
-    Scores(&'a dyn Scorer),
+    Sequences(&'a dyn Arranger),
 }
 
 /// Puts each node on a circle.
 pub trait Points<Position> {
+    /// Another algorithm's points, if those are what these nodes get.
+    fn stand_in(&self, _nodes: &Nodes) -> Option<&dyn Points<Position>> {
+        None
+    }
+
     fn ties(&self) -> Ties;
 
     /// Whether a key that hits a point exactly goes on to the next one.
@@ -73,11 +93,23 @@ pub trait Dealer {
     fn deal(&self, previous: &Definition, next: &Definition) -> SlotTable;
 }
 
-/// Ranks the nodes afresh for each key.
-pub trait Scorer {
-    /// Prepares to score these nodes, which are in order of id. The function is given a key, and
-    /// appends a score for each node. The highest wins, and of equal ones the first.
-    fn prepare(&self, nodes: &[&Node]) -> Box<crate::ring::layout::ScoreKey>;
+/// Makes a ring that works out a sequence of nodes for each key.
+pub trait Arranger {
+    fn depends_on_order(&self) -> bool {
+        true
+    }
+
+    /// How many points or slots a node of this weight adds.
+    fn point_count(&self, _weight: f64) -> u64 {
+        0
+    }
+
+    /// For each node, whether it is in the sequences.
+    fn answering(&self, nodes: &Nodes) -> Vec<bool> {
+        nodes.values().map(|node| node.is_up() && node.weight > 0.0).collect()
+    }
+
+    fn arrange(&self, nodes: &Nodes) -> Box<dyn Sequencer>;
 }
 
 impl Shape<'_> {
@@ -86,7 +118,8 @@ impl Shape<'_> {
         match self {
             Shape::Circle(points) => points.ties().winner.depends_on_order(),
             Shape::WideCircle(points) => points.ties().winner.depends_on_order(),
-            Shape::Table(_) | Shape::Scores(_) => false,
+            Shape::Table(_) => false,
+            Shape::Sequences(arranger) => arranger.depends_on_order(),
         }
     }
 
@@ -95,7 +128,8 @@ impl Shape<'_> {
         match self {
             Shape::Circle(points) => points.point_count(weight),
             Shape::WideCircle(points) => points.point_count(weight),
-            Shape::Table(_) | Shape::Scores(_) => 0,
+            Shape::Table(_) => 0,
+            Shape::Sequences(arranger) => arranger.point_count(weight),
         }
     }
 

@@ -3,17 +3,15 @@
 use std::sync::Arc;
 
 use super::{Algorithm, Loser, Points, Recipe, Shape, Ties, Weights, Winner, ketama, libmemcached};
+use crate::ring::hash::twemproxy as hashes;
 use crate::ring::{Accepts, KeyHash, Nodes, Setting};
 
 pub const TWEMPROXY: Algorithm = Algorithm {
     name: "twemproxy",
     about: "as twemproxy",
     weights: Weights::Whole,
-    settings: &[Setting { name: "hash", about: "its hash", accepts: Accepts::OneOf(&["fnv1a_64", "md5"]) }],
-    recipe: |settings| {
-        let hash = if settings.name("hash") == "md5" { KeyHash::TwemproxyMd5 } else { KeyHash::TwemproxyFnv };
-        Arc::new(Twemproxy { hash })
-    },
+    settings: &[Setting { name: "hash", about: "its hash", accepts: Accepts::OneOf(hashes::NAMES) }],
+    recipe: |settings| Arc::new(Twemproxy { hash: hashes::named(settings.name("hash")) }),
 };
 
 #[derive(Debug)]

@@ -1,13 +1,15 @@
 //! The functions that turn keys and point labels into positions.
 
 mod djbx33a;
+pub mod haproxy;
 mod md5;
+pub mod twemproxy;
 
 /// An MD5 digest as four little-endian words.
 pub type Md5Words = [u32; 4];
 
 /// One exact function from bytes to a position.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum KeyHash {
     Md5,
     Md5BigEndian,
@@ -15,9 +17,37 @@ pub enum KeyHash {
     Djbx33a,
     Djbx33aPhp64,
     TwemproxyMd5,
-    TwemproxyFnv,
     Xxh64,
+    Plain(&'static PlainHash),
 }
+
+/// A 32-bit function that gains nothing from a batch.
+#[derive(Debug)]
+pub struct PlainHash {
+    pub name: &'static str,
+    pub rule: &'static str,
+    pub hash: fn(&[u8]) -> u32,
+}
+
+impl PartialEq for PlainHash {
+    fn eq(&self, other: &PlainHash) -> bool {
+        self.name == other.name
+    }
+}
+
+/// Jenkins's, as libmemcached and twemproxy have it.
+pub const ONE_AT_A_TIME: KeyHash = KeyHash::Plain(&PlainHash {
+    name: "one-at-a-time",
+    rule: "its Jenkins one-at-a-time hash, over its bytes sign-extended",
+    hash: |key| {
+        let hash = signed(key).fold(0, |hash: u32, byte| {
+            let hash = hash.wrapping_add(byte).wrapping_mul(1025);
+            hash ^ (hash >> 6)
+        });
+        let hash = hash.wrapping_mul(9);
+        (hash ^ (hash >> 11)).wrapping_mul(32_769)
+    },
+});
 
 impl KeyHash {
     /// The name under which a circle's export gives this function.
@@ -29,7 +59,7 @@ impl KeyHash {
             Self::Djbx33a => "djbx33a",
             Self::Djbx33aPhp64 => "djbx33a-php64",
             Self::TwemproxyMd5 => "twemproxy-md5",
-            Self::TwemproxyFnv => "twemproxy-fnv1a",
+            Self::Plain(plain) => plain.name,
             Self::Xxh64 => "xxh64",
         }
     }
@@ -41,6 +71,11 @@ impl KeyHash {
             Self::Xxh64 => 64,
             _ => 32,
         }
+    }
+
+    /// Whether keys reach so little of the hash space that its shares say nothing of theirs.
+    pub fn is_lopsided(self) -> bool {
+        self == twemproxy::CRC32
     }
 
     /// What this function makes of a key, in words.
@@ -57,10 +92,7 @@ impl KeyHash {
                  in the arithmetic of 64-bit PHP, where a sum that overflows becomes a double"
             }
             Self::TwemproxyMd5 => "0 if it is empty, else the first 4 bytes of its MD5 digest, little-endian",
-            Self::TwemproxyFnv => {
-                "0 if it is empty, else h = (h xor c) * 0x1B3 modulo 2^32, from h = 0x84222325, \
-                 over its bytes sign-extended"
-            }
+            Self::Plain(plain) => plain.rule,
             Self::Xxh64 => "its XXH64, with seed 0",
         }
     }
@@ -69,7 +101,7 @@ impl KeyHash {
     pub fn one(self, key: &[u8]) -> u64 {
         match self {
             Self::Crc32 => crc32fast::hash(key).into(),
-            Self::TwemproxyFnv => twemproxy_fnv(key).into(),
+            Self::Plain(plain) => (plain.hash)(key).into(),
             Self::Xxh64 => xxhash_rust::xxh64::xxh64(key, 0),
             _ => self.reduce_md5(md5::one(key), key).into(),
         }
@@ -77,7 +109,7 @@ impl KeyHash {
 
     pub fn many<K: AsRef<[u8]>>(self, keys: &[K]) -> Vec<u64> {
         match self {
-            Self::Crc32 | Self::TwemproxyFnv | Self::Xxh64 => keys.iter().map(|key| self.one(key.as_ref())).collect(),
+            Self::Crc32 | Self::Plain(_) | Self::Xxh64 => keys.iter().map(|key| self.one(key.as_ref())).collect(),
             // By itself, so that the commonest loop has no choice in it.
             Self::Md5 => md5_many(keys, |digest, _| digest[0].into()),
             Self::Djbx33aPhp64 => djbx33a::many_on_64_bit_php(&md5_many(keys, |digest, _| digest)),
@@ -114,12 +146,9 @@ pub fn md5_many<M: AsRef<[u8]>, T>(messages: &[M], reduce: impl Fn(Md5Words, &[u
     results
 }
 
-/// twemproxy's `fnv1a_64`, which works in 32 bits and reads bytes as signed.
-fn twemproxy_fnv(key: &[u8]) -> u32 {
-    if key.is_empty() {
-        return 0;
-    }
-    key.iter().fold(0x8422_2325, |hash, &byte| (hash ^ byte as i8 as u32).wrapping_mul(0x1B3))
+/// The bytes as C's `char` gives them on x86.
+fn signed(key: &[u8]) -> impl Iterator<Item = u32> {
+    key.iter().map(|&byte| byte as i8 as u32)
 }
 
 /// The two bytes that enclose the part of a key to hash.

@@ -60,6 +60,13 @@ pub struct Circle<P> {
     pub(super) reusable: Reusable<P>,
 }
 
+impl Circle<u32> {
+    /// For searching ascending positions that no later ring will be built from.
+    pub fn of(positions: Vec<u32>, skips_exact_hit: bool) -> Circle<u32> {
+        Circle::new(positions, 32, skips_exact_hit, Reusable::default())
+    }
+}
+
 impl<P: Position> Circle<P> {
     /// Takes ascending positions below 2^`bits`.
     pub fn new(mut positions: Vec<P>, bits: u32, skips_exact_hit: bool, reusable: Reusable<P>) -> Circle<P> {

@@ -22,6 +22,9 @@ struct Point<P> {
 }
 
 pub fn build<P: Position>(recipe: &dyn Points<P>, definition: &Definition, previous: Option<&Ring>) -> Cycle {
+    let stand_in = recipe.stand_in(&definition.nodes);
+    let previous = previous.filter(|ring| recipe.stand_in(&ring.definition.nodes).is_some() == stand_in.is_some());
+    let recipe = stand_in.unwrap_or(recipe);
     let (nodes, ties) = (&definition.nodes, recipe.ties());
     let point_counts = recipe.point_counts(nodes);
     let kept = previous.and_then(|ring| Kept::of(ring, definition, ties, &point_counts)).unwrap_or_default();

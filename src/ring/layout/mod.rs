@@ -4,13 +4,15 @@
 mod circle;
 mod cycle;
 mod merge;
-mod scores;
+mod sequences;
 mod table;
 mod tracks;
 
+pub(super) use circle::Circle;
 pub use cycle::Cycle;
 pub(super) use cycle::SPACE;
-pub use scores::{ScoreKey, Scores};
+pub use sequences::{Sequencer, Sequences, Visit};
+pub(super) use sequences::{by_score, onward};
 pub use table::{SlotTable, TableChange};
 pub(super) use tracks::Tracks;
 
@@ -21,15 +23,16 @@ use super::{Definition, NodeIndex, Ring};
 pub enum Layout {
     /// A circle of 32 or 64 bits, or a table. Its shares are exact.
     Cycle(Cycle),
-    /// A score for each node. Its shares can only be sampled.
-    Scores(Scores),
+    /// Any other rule. Its shares are exact only if it says where owners change.
+    Sequences(Sequences),
 }
 
 /// Where a key's sequence of nodes starts, in one ring.
 #[derive(Clone, Copy, Debug)]
 pub struct Place<'k> {
-    /// What is scored.
+    /// The part that is hashed, and its hash. A cycle needs neither.
     pub(super) key: &'k [u8],
+    pub(super) position: u64,
     /// Where a cycle is entered.
     pub(super) point: u32,
 }
@@ -37,7 +40,7 @@ pub struct Place<'k> {
 impl Place<'_> {
     /// The place of the keys that enter a cycle at one of its points.
     pub fn at(point: u32) -> Place<'static> {
-        Place { key: &[], point }
+        Place { key: &[], position: 0, point }
     }
 }
 
@@ -47,7 +50,9 @@ impl Layout {
             Shape::Circle(recipe) => Layout::Cycle(merge::build(recipe, definition, previous)),
             Shape::WideCircle(recipe) => Layout::Cycle(merge::build(recipe, definition, previous)),
             Shape::Table(_) => Layout::Cycle(table::build(definition)),
-            Shape::Scores(scorer) => Layout::Scores(Scores::new(scorer, definition)),
+            Shape::Sequences(arranger) => {
+                Layout::Sequences(Sequences::new(arranger.arrange(&definition.nodes), definition))
+            }
         }
     }
 
@@ -60,7 +65,7 @@ impl Layout {
     pub fn answering(&self) -> &[NodeIndex] {
         match self {
             Layout::Cycle(cycle) => &cycle.answering,
-            Layout::Scores(scores) => &scores.answering,
+            Layout::Sequences(sequences) => &sequences.answering,
         }
     }
 }

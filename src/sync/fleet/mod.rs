@@ -143,7 +143,7 @@ impl Fleet {
         let mean_nothing = self.weights_are_relative
             && HashSet::from_iter(listed().map(|tracked| tracked.candidate.weight.to_bits())).len() == 1
             && !self.nodes.keys().any(is_weighted);
-        let weight = |tracked: &Tracked| labels::fitted(tracked.candidate.weight, ring.placement.algorithm().weights);
+        let weight = |tracked: &Tracked| ring.placement.weights().nearest(tracked.candidate.weight);
         self.nodes.values().map(|tracked| if mean_nothing { 1.0 } else { weight(tracked) }).collect()
     }
 
