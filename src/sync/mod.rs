@@ -62,6 +62,8 @@ pub struct Syncer {
     next_beat: Instant,
     /// How many nodes to register at once. It halves at each refusal, to find the node at fault.
     batch_size: usize,
+    /// The last write was refused, so the nodes that went with the one at fault are still waiting.
+    was_refused: bool,
     _running: (Follower, Option<AbortOnDropHandle<()>>),
 }
 
@@ -78,6 +80,9 @@ impl Syncer {
             }
             sleep(Duration::from_secs(1)).await;
         };
+        let algorithm = copy.snapshot().map_or("", |snapshot| snapshot.definition().placement.algorithm().name);
+        let source = source.map(|source| source.for_algorithm(algorithm));
+        status.expect_a_listing(source.is_some());
         let (sender, listings) = watch::channel(None);
         let fleet = Fleet::new(rules, source.as_ref(), checker.clone());
         let listing =
@@ -93,12 +98,13 @@ impl Syncer {
             status,
             next_beat: Instant::now(),
             batch_size: usize::MAX,
+            was_refused: false,
             _running: (follower, listing.map(AbortOnDropHandle::new)),
         })
     }
 
     /// What it would do, once the source has answered and each node has had one check.
-    pub async fn rehearse(mut self) -> anyhow::Result<Plan> {
+    pub async fn rehearse(&mut self) -> anyhow::Result<Plan> {
         if self.fleet.has_source() && self.listings.changed().await.is_ok() {
             self.listings.mark_changed();
         }
@@ -114,19 +120,38 @@ impl Syncer {
         }
     }
 
+    /// Why the ring would not take all of a plan's nodes. It is empty if it would.
+    pub async fn objections(&self, plan: &Plan) -> client::Result<Vec<String>> {
+        if plan.register.is_empty() {
+            return Ok(Vec::new());
+        }
+        let add = plan.register.iter().map(|entry| entry.node.clone().into()).collect();
+        match self.ring.preview(&Change::Nodes(NodeChanges { add: Some(add), remove: None }), None).await {
+            Ok(diff) => Ok(diff.value.doubts),
+            Err(error) if error.is_temporary() => Err(error),
+            Err(error) => Ok(vec![status::cause_of(&error)]),
+        }
+    }
+
     /// It ends only if the token is not good enough from the start.
     pub async fn run(mut self) -> client::Result<Infallible> {
         let mut has_worked = false;
         loop {
-            if let Ok(snapshot) = self.copy.snapshot().inspect_err(|gone| self.status.note(Trouble::Server, Err(gone)))
-            {
-                match self.pass(&snapshot).await {
+            match self.copy.snapshot() {
+                Ok(snapshot) => match self.pass(&snapshot).await {
                     Err(error) if !has_worked && is_about_the_token(&error) => return Err(error),
                     Err(error) => self.status.note(Trouble::Server, Err(error)),
                     Ok(plan) => has_worked |= plan.unchecked == 0,
+                },
+                Err(gone) => {
+                    self.status.note(Trouble::Server, Err(gone));
+                    self.next_beat = Instant::now() + PASS_EVERY;
                 }
             }
             sleep(PAUSE).await;
+            if std::mem::take(&mut self.was_refused) {
+                continue;
+            }
             let news = async {
                 tokio::select! {
                     Ok(()) = self.listings.changed() => self.listings.mark_changed(),
@@ -149,6 +174,9 @@ impl Syncer {
         let mut plan = self.plan(snapshot);
         self.status.note_plan(&plan);
         let is_beat_due = Instant::now() >= self.next_beat;
+        if plan.register.is_empty() {
+            self.batch_size = usize::MAX;
+        }
         let has_writes = !(plan.register.is_empty() && plan.remove.is_empty());
         if !is_beat_due && !has_writes && plan.failing.is_empty() && plan.gone.is_empty() {
             return Ok(plan);
@@ -181,8 +209,13 @@ impl Syncer {
         let (ready, unflushed): (Vec<_>, Vec<_>) = batch.iter().zip(flushed).partition(|&(_, flushed)| flushed);
         unflushed.iter().for_each(|(entry, _)| self.fleet.put_off(&entry.id, Instant::now()));
 
+        // Removals go by themselves, so that a refusal is never blamed on the wrong node.
+        let remove = if ready.is_empty() { &plan.remove[..] } else { &[] };
+        if ready.is_empty() && remove.is_empty() {
+            return Ok(());
+        }
         let add = ready.iter().map(|(entry, _)| entry.node.clone().into()).collect();
-        let change = Change::Nodes(NodeChanges { add: Some(add), remove: Some(plan.remove.clone()) });
+        let change = Change::Nodes(NodeChanges { add: Some(add), remove: Some(remove.to_vec()) });
         let options = WriteOptions { condition: Condition::At(snapshot.head.into()), ..WriteOptions::default() };
         match self.client.within(CALL_TIMEOUT, self.ring.apply(&change, &options)).await {
             Ok(version) => {
@@ -190,21 +223,24 @@ impl Syncer {
                     tracing::info!(node = entry.id, address = entry.address, version, "{}", entry.reason.done());
                     self.fleet.registered(&entry.id);
                 }
-                plan.remove.iter().for_each(|node| tracing::info!(node, version, "removed"));
+                remove.iter().for_each(|node| tracing::info!(node, version, "removed"));
                 self.batch_size = self.batch_size.saturating_mul(2);
             }
             Err(error) if error.code() == Some(Code::PreconditionFailed) => {}
             Err(error) if error.is_temporary() || (is_about_the_token(&error) && !self.fleet.has_source()) => {
                 return Err(error);
             }
-            Err(error) => match ready[..] {
-                [] => return Err(error),
-                [(entry, _)] => {
-                    self.status.note_refusal(&entry.id, &error);
-                    self.fleet.put_off(&entry.id, Instant::now());
+            Err(error) => {
+                match ready[..] {
+                    [] => return Err(error),
+                    [(entry, _)] => {
+                        self.status.note_refusal(&entry.id, &error);
+                        self.fleet.put_off(&entry.id, Instant::now());
+                    }
+                    _ => self.batch_size = ready.len() / 2,
                 }
-                _ => self.batch_size = ready.len() / 2,
-            },
+                self.was_refused = true;
+            }
         }
         Ok(())
     }

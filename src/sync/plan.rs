@@ -58,6 +58,8 @@ pub struct Entry {
 pub enum Reason {
     Add,
     BringBack,
+    /// It was in the ring before `sync` looked after it.
+    TakeOver,
     Update,
 }
 
@@ -83,6 +85,7 @@ impl Reason {
         match self {
             Reason::Add => "added",
             Reason::BringBack => "brought back",
+            Reason::TakeOver => "taken over",
             Reason::Update => "updated",
         }
     }
@@ -115,7 +118,12 @@ impl Context<'_> {
         let may_overrule = tracked.may_overrule(is_contradicted, 5 * self.rules.interval, self.now);
 
         if !is_ours && !node.expired && tracked.absent_since.is_none() && condition != Condition::Unchecked {
-            return self.register(self.differences(node, tracked, weight), tracked, Reason::Update, plan);
+            // A real run expires it in its next pass, which a dry run does not have.
+            if self.rules.is_dry_run && matches!(condition, Condition::Bad(_)) {
+                let is_at_once = self.wait_to_eject.is_some_and(|wait| wait.is_zero());
+                if is_at_once { &mut plan.failing } else { &mut plan.held_back }.push(node.id.to_string());
+            }
+            return self.register(self.differences(node, tracked, weight), tracked, Reason::TakeOver, plan);
         }
         match condition {
             Condition::Bad(since) => {
@@ -183,7 +191,7 @@ impl Context<'_> {
             checked: Some(true),
             ..fields
         };
-        let needs_flush = self.rules.flushes && reason != Reason::Update && tracked.has_a_past;
+        let needs_flush = self.rules.flushes && matches!(reason, Reason::Add | Reason::BringBack) && tracked.has_a_past;
         plan.register.push(Entry { id, address, node, reason, needs_flush });
     }
 }

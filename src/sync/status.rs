@@ -3,6 +3,8 @@
 use std::convert::Infallible;
 use std::fmt::Display;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use http::{Request, Response, StatusCode, header};
@@ -29,6 +31,8 @@ pub struct Status {
     registry: Registry,
     /// For each kind of [`Trouble`], what is wrong now, and how often anything has been.
     troubles: [(Mutex<Option<String>>, Counter); 2],
+    /// For each kind, whether there is yet to be any outcome.
+    awaited: [AtomicBool; 2],
     pub check_failures: Counter,
     pub flushes: Counter,
     pub flush_failures: Counter,
@@ -74,6 +78,7 @@ impl Status {
         Arc::new(Status {
             registry,
             troubles,
+            awaited: [true, true].map(AtomicBool::new),
             check_failures,
             flushes,
             flush_failures,
@@ -84,6 +89,10 @@ impl Status {
             held_back,
             reported,
         })
+    }
+
+    pub fn expect_a_listing(&self, has_source: bool) {
+        self.awaited[Trouble::Source as usize].store(has_source, Relaxed);
     }
 
     /// Counts every failure, and logs when the cause changes.
@@ -101,7 +110,9 @@ impl Status {
                 (Trouble::Server, None) => tracing::info!("the ring is in step again"),
             }
         }
-        self.ready.set(self.troubles.iter().all(|(now, _)| now.lock().is_none()).into());
+        self.awaited[about as usize].store(false, Relaxed);
+        let has_heard = !self.awaited.iter().any(|awaited| awaited.load(Relaxed));
+        self.ready.set((has_heard && self.troubles.iter().all(|(now, _)| now.lock().is_none())).into());
     }
 
     pub fn trouble(&self, about: Trouble) -> Option<String> {
@@ -110,8 +121,7 @@ impl Status {
 
     pub fn note_refusal(&self, node: &str, error: &client::Error) {
         self.refusals.inc();
-        let cause = if let client::Error::Refused(problem) = error { problem.cause.clone() } else { None };
-        tracing::warn!(node, cause = cause.unwrap_or_else(|| error.to_string()), "the ring will not take a node");
+        tracing::warn!(node, cause = cause_of(error), "the ring will not take a node");
     }
 
     pub fn note_plan(&self, plan: &Plan) {
@@ -149,9 +159,10 @@ impl Status {
         let (status, text) = match request.uri().path() {
             "/healthz" => (StatusCode::OK, "ok\n".to_owned()),
             "/readyz" if self.ready.get() == 1 => (StatusCode::OK, "ok\n".to_owned()),
-            "/readyz" => {
-                (StatusCode::SERVICE_UNAVAILABLE, "the source or the server is in trouble; see the log\n".to_owned())
-            }
+            "/readyz" => (
+                StatusCode::SERVICE_UNAVAILABLE,
+                "the source or the server has not answered well; see the log\n".to_owned(),
+            ),
             "/metrics" if prometheus_text::encode(&mut text, &self.registry).is_ok() => (StatusCode::OK, text),
             _ => (StatusCode::NOT_FOUND, "try /healthz, /readyz or /metrics\n".to_owned()),
         };
@@ -161,5 +172,14 @@ impl Status {
             .headers_mut()
             .insert(header::CONTENT_TYPE, header::HeaderValue::from_static("text/plain; version=0.0.4"));
         response
+    }
+}
+
+/// What was wrong, without the advice that is meant for HTTP callers.
+pub fn cause_of(error: &client::Error) -> String {
+    match error {
+        client::Error::Refused(problem) if !problem.doubts.is_empty() => problem.doubts.join("; "),
+        client::Error::Refused(problem) => problem.cause.clone().unwrap_or_else(|| error.to_string()),
+        _ => error.to_string(),
     }
 }

@@ -30,7 +30,7 @@ pub struct Tracked {
     pub has_a_past: bool,
     /// Since when the ring has contradicted this copy, and how often it has been overruled for that.
     dissent: (Option<Instant>, u32),
-    put_off_until: Option<Instant>,
+    pub put_off_until: Option<Instant>,
 }
 
 /// Whether a node should take keys, as far as this copy knows.
@@ -87,7 +87,7 @@ impl Tracked {
     pub fn registered(&mut self) {
         let is_overruling = !self.has_news && !self.was_out && self.dissent.0.is_some();
         self.dissent = (None, if is_overruling { self.dissent.1 + 1 } else { 0 });
-        (self.has_news, self.was_out) = (false, false);
+        (self.has_news, self.was_out, self.put_off_until) = (false, false, None);
     }
 
     pub fn put_off(&mut self, now: Instant) {

@@ -5,6 +5,8 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use clap::{ArgGroup, Args, ValueEnum};
 use serde_json::json;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use super::Session;
 use super::failure::BadUsage;
@@ -74,13 +76,12 @@ enum Id {
 
 pub async fn run(session: &Session, options: &SyncOptions) -> anyhow::Result<()> {
     let settings = options.settings()?;
-    let _flush_logs = options.logging.start();
     // Each node keeps a connection.
     _ = rlimit::increase_nofile_limit(1 << 17);
     if options.dry_run {
-        let plan = Syncer::start(&session.client, &options.ring, settings).await?.rehearse().await?;
-        return print(session, &options.ring, &plan);
+        return rehearse(session, &options.ring, settings).await;
     }
+    let _flush_logs = options.logging.start();
     let mut signals = Signals::listen()?;
     if let Some(address) = &options.listen {
         let listener = address.bind(0o660).with_context(|| format!("cannot listen on {address}"))?;
@@ -93,6 +94,19 @@ pub async fn run(session: &Session, options: &SyncOptions) -> anyhow::Result<()>
         Err(error) = sync => Err(error.into()),
         () = stop => Ok(()),
     }
+}
+
+async fn rehearse(session: &Session, ring: &str, settings: Settings) -> anyhow::Result<()> {
+    // Only why a check failed is of use beside the plan.
+    let warnings = tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(false).without_time();
+    let ours = Targets::new().with_target("ringway", tracing::Level::WARN);
+    warnings.with_target(false).finish().with(ours).init();
+    let mut syncer = Syncer::start(&session.client, ring, settings).await?;
+    let plan = syncer.rehearse().await?;
+    let objections = syncer.objections(&plan).await?;
+    print(session, ring, &plan)?;
+    ensure!(objections.is_empty(), "the ring would not take every node: {}", objections.join("; "));
+    Ok(())
 }
 
 impl SyncOptions {
@@ -140,6 +154,7 @@ fn print(session: &Session, ring: &str, plan: &Plan) -> anyhow::Result<()> {
             Reason::Add => "add",
             Reason::BringBack if entry.needs_flush => "flush and bring back",
             Reason::BringBack => "bring back",
+            Reason::TakeOver => "take over",
             Reason::Update => "update",
         };
         let node = &entry.node;
@@ -163,7 +178,10 @@ fn print(session: &Session, ring: &str, plan: &Plan) -> anyhow::Result<()> {
         .into_iter()
         .flat_map(|(action, ids)| ids.iter().map(move |id| [action, id, "", "", ""].map(str::to_owned)));
     let rows = Vec::from_iter(registering.chain(others));
-    let actions = rows.iter().map(|[action, id, address, ..]| json!({"action": action, "id": id, "address": Some(address).filter(|text| !text.is_empty())}));
+    let actions = rows.iter().map(|[action, id, address, weight, zone]| {
+        let [address, zone] = [address, zone].map(|text| Some(text).filter(|text| !text.is_empty()));
+        json!({"action": action, "id": id, "address": address, "weight": weight.parse::<f64>().ok(), "zone": zone})
+    });
     session.print(&json!({"ring": ring, "actions": Vec::from_iter(actions)}), || match rows.is_empty() {
         true => format!("{ring}: in step; nothing to do (dry run)"),
         false => format!("{ring}: dry run\n{}", table(["WOULD", "NODE", "ADDRESS", "WEIGHT", "ZONE"], rows.clone())),

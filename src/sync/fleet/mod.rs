@@ -103,6 +103,8 @@ impl Fleet {
             // So that newcomers join in the source's order, which some algorithms go by.
             plan.register.retain(|entry| entry.reason != Reason::Add);
         }
+        // Those that were refused go last, or enough of them would keep the others waiting for ever.
+        plan.register.sort_by_cached_key(|entry| self.nodes[&entry.id].put_off_until);
         plan
     }
 

@@ -5,17 +5,21 @@ use std::convert::Infallible;
 use std::fmt;
 use std::pin::pin;
 use std::str::FromStr;
+use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use futures_util::StreamExt;
 use k8s_openapi::api::discovery::v1::{Endpoint, EndpointSlice};
 use kube::runtime::watcher::{self, Event};
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, Client, Config, ResourceExt};
 
 use super::{Candidate, Report, address_of};
 
 /// A watch that has been cut off without a word is noticed about this soon.
 const WATCH_SECONDS: u32 = 20;
+/// After a quiet watch has ended, but before the watcher starts another by itself and hides the trouble.
+const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 4);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
 pub struct Service {
@@ -50,7 +54,11 @@ impl fmt::Display for Service {
 impl Service {
     /// It ends at any error, since only a new list shows that the trouble is over.
     pub async fn watch(&self, report: Report<'_>) -> anyhow::Result<Infallible> {
-        let client = Client::try_default().await.map_err(|error| anyhow!("cannot find the cluster: {error}"))?;
+        let mut config = Config::infer().await.map_err(|error| anyhow!("cannot find the cluster: {error}"))?;
+        // By default it would wait for ever, and retry for minutes without a word.
+        (config.connect_timeout, config.read_timeout) = (Some(CONNECT_TIMEOUT), Some(SILENCE));
+        config.default_retry = false;
+        let client = Client::try_from(config).map_err(|error| anyhow!("cannot use the cluster: {error}"))?;
         let selection = watcher::Config::default().labels(&format!("kubernetes.io/service-name={}", self.name));
         let api = Api::<EndpointSlice>::namespaced(client, &self.namespace);
         let (mut events, mut slices) = (pin!(watcher::watcher(api, selection.timeout(WATCH_SECONDS))), BTreeMap::new());

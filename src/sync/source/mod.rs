@@ -25,6 +25,8 @@ const RETRY_AFTER: Duration = Duration::from_secs(1);
 pub struct Source {
     kind: Kind,
     ids_are_addresses: bool,
+    /// The end of an address that the ring's peer leaves out of what it hashes.
+    unhashed_port: Option<&'static str>,
 }
 
 #[derive(Clone, Debug)]
@@ -94,13 +96,17 @@ impl FromStr for Source {
                 bail!("give kubernetes:NAMESPACE/SERVICE[:PORT], srv:NAME, dns:NAME:PORT, consul:SERVICE or file:PATH")
             }
         };
-        Ok(Source { kind, ids_are_addresses: false })
+        Ok(Source { kind, ids_are_addresses: false, unhashed_port: None })
     }
 }
 
 impl Source {
     pub fn with_addresses_as_ids(self, ids_are_addresses: bool) -> Source {
         Source { ids_are_addresses, ..self }
+    }
+
+    pub(super) fn for_algorithm(self, algorithm: &str) -> Source {
+        Source { unhashed_port: (algorithm == "twemproxy").then_some(":11211"), ..self }
     }
 
     /// Marks its nodes in the ring. It leaves out what may differ between two copies.
@@ -147,11 +153,14 @@ impl Source {
     }
 
     fn tidy(&self, mut candidates: Vec<Candidate>) -> anyhow::Result<Listing> {
-        for candidate in candidates.iter_mut().filter(|_| self.ids_are_addresses) {
-            candidate.id.clone_from(&candidate.address);
+        let is_file = matches!(self.kind, Kind::File(_));
+        for Candidate { id, address, .. } in &mut candidates {
+            if self.ids_are_addresses || (id == address && !is_file) {
+                *id = self.unhashed_port.and_then(|port| address.strip_suffix(port)).unwrap_or(address).to_owned();
+            }
         }
         // Only a file has an order of its own. Of two with one id, the one that is ready counts.
-        if !matches!(self.kind, Kind::File(_)) {
+        if !is_file {
             candidates.sort_by(|a, b| {
                 natord::compare(&a.id, &b.id).then((b.is_ready, &a.address).cmp(&(a.is_ready, &b.address)))
             });
