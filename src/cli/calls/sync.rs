@@ -99,7 +99,7 @@ pub async fn run(session: &Session, options: &SyncOptions) -> anyhow::Result<()>
 async fn rehearse(session: &Session, ring: &str, settings: Settings) -> anyhow::Result<()> {
     // Only why a check failed is of use beside the plan.
     let warnings = tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(false).without_time();
-    let ours = Targets::new().with_target("ringway", tracing::Level::WARN);
+    let ours = Targets::new().with_target("ringway::sync::check", tracing::Level::WARN);
     warnings.with_target(false).finish().with(ours).init();
     let mut syncer = Syncer::start(&session.client, ring, settings).await?;
     let plan = syncer.rehearse().await?;

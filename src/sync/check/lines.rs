@@ -1,4 +1,6 @@
-use anyhow::{anyhow, ensure};
+use std::io;
+
+use anyhow::anyhow;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
@@ -19,7 +21,9 @@ impl Lines {
         self.0.write_all(request).await?;
         let mut line = Vec::new();
         (&mut self.0).take(LONGEST_LINE as u64).read_until(b'\n', &mut line).await?;
-        ensure!(!line.is_empty(), "it closed the connection");
+        if line.is_empty() {
+            return Err(io::Error::other("it closed the connection").into());
+        }
         match good.iter().any(|start| line.starts_with(start.as_bytes())) {
             true => Ok(()),
             false => Err(anyhow!("it answered {}", Quoted(String::from_utf8_lossy(&line).trim_end()))),

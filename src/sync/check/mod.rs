@@ -150,12 +150,12 @@ impl Checker {
         if is_due_anew {
             *target = Target::at(&target.address);
         }
-        // The server may only have closed an idle connection.
-        if let Some(mut kept) = target.connection.take()
-            && kept.ask().await.is_ok()
-        {
-            target.connection = Some(kept);
-            return Ok(());
+        if let Some(mut kept) = target.connection.take() {
+            match kept.ask().await {
+                // The server may only have closed an idle connection.
+                Err(error) if error.is::<std::io::Error>() || error.is::<hyper::Error>() => {}
+                answer => return answer.map(|()| target.connection = Some(kept)),
+            }
         }
         if let Some(mut new) = self.connect(target).await? {
             new.ask().await?;
