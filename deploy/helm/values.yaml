@@ -44,7 +44,7 @@ service:
 disruptionBudget:
   maxUnavailable: 1
 
-# Needs the Prometheus Operator.
+# Needs the Prometheus Operator. It also makes a PodMonitor for `sync`.
 serviceMonitor:
   enabled: false
   # The key in tokens.secretName to scrape with; tokens.readKey if empty.
@@ -53,6 +53,32 @@ serviceMonitor:
   labels: {}
   # How Prometheus verifies the certificate. Required with tls.secretName.
   tlsConfig: {}
+
+# A Deployment of `ringway sync` for each entry. See docs/sync.md. The ring must exist.
+sync: []
+#  - ring: cache
+#    # The key in tokens.secretName of a token with the role `member`, or `write` if there is no source.
+#    tokenKey: sync-token
+#    # One or both of these. A Kubernetes source gets a Role in its namespace.
+#    source: kubernetes:shop/memcached
+#    check: memcached
+#    # Required with the checks redis and memcached: flush or keep.
+#    onReturn: flush
+#    # The rest is optional.
+#    flags: [--interval=1]
+#    replicas: 2
+#    redisPassword: {secretName: redis, key: password}
+#    # Ends the names of its objects; made from the ring's if empty.
+#    name: ""
+#    # With tls.secretName: a URL that the certificate names, if not the Service's own, and
+#    # the key in that Secret of the authority to trust, if not a public one.
+#    url: ""
+#    caKey: ca.crt
+#    # For CONSUL_HTTP_ADDR, or a ConfigMap with a file of nodes.
+#    env: []
+#    volumes: []
+#    volumeMounts: []
+#    resources: {requests: {cpu: 20m, memory: 64Mi}, limits: {memory: 512Mi}}
 
 # How long a stopping pod goes on serving while its endpoint is withdrawn, from 0 to 3.
 drainSeconds: 3

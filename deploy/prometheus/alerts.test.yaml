@@ -154,3 +154,43 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: stuck}
             exp_annotations: {summary: "Nodes that have outlived their TTL still take keys: 2."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="ringway-sync", instance="a"}', values: 0x20}
+      - {series: 'up{job="ringway-sync", instance="restarted"}', values: 1x18 0 0}
+      - {series: 'ringway_sync_ready{instance="x", ring="a"}', values: 0x20}
+      - {series: 'ringway_sync_ready{instance="y", ring="a"}', values: 0x20}
+      - {series: 'ringway_sync_ready{instance="x", ring="one-copy-works"}', values: 0x20}
+      - {series: 'ringway_sync_ready{instance="y", ring="one-copy-works"}', values: 1x20}
+      - {series: 'ringway_sync_held_back_nodes{instance="x", ring="a"}', values: 4x20}
+      - {series: 'ringway_sync_held_back_nodes{instance="x", ring="brief"}', values: 0x19 4}
+      - {series: 'ringway_sync_refusals_total{instance="x", ring="a"}', values: 0+2x20}
+      - {series: 'ringway_sync_flush_failures_total{instance="x", ring="a"}', values: 0x20}
+      - {series: 'ringway_sync_refusals_total{instance="y", ring="a"}', values: 0x20}
+      - {series: 'ringway_sync_flush_failures_total{instance="y", ring="a"}', values: 0+2x20}
+      - {series: 'ringway_sync_refusals_total{instance="x", ring="once"}', values: 0x16 1x3}
+      - {series: 'ringway_sync_flush_failures_total{instance="x", ring="once"}', values: 0x20}
+    alert_rule_test:
+      - alertname: RingwaySyncDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: ringway-sync, instance: a}
+            exp_annotations: {summary: "a is down. Without another copy, its ring no longer follows the fleet."}
+      - alertname: RingwaySyncStalled
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, ring: a}
+            exp_annotations: {summary: "Ring a is not following its fleet: the source or the server is in trouble."}
+      - alertname: RingwaySyncHeldBack
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: x, ring: a}
+            exp_annotations: {summary: "x has lost 4 nodes of ring a, too many to take out."}
+      - alertname: RingwaySyncKeepsNodesOut
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: x, ring: a}
+            exp_annotations: {summary: x cannot flush or register a node of ring a. See its log.}
+          - exp_labels: {severity: warning, instance: "y", ring: a}
+            exp_annotations: {summary: y cannot flush or register a node of ring a. See its log.}

@@ -1,4 +1,4 @@
-# The first two rules expect the scrape job to be named ringway.
+# The first two rules expect the scrape job to be named ringway, and RingwaySyncDown one named ringway-sync.
 groups:
   - name: ringway
     rules:
@@ -114,3 +114,34 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Nodes that have outlived their TTL still take keys: {{ $value }}."
+
+  - name: ringway-sync
+    rules:
+      - alert: RingwaySyncDown
+        expr: up{job="ringway-sync"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is down. Without another copy, its ring no longer follows the fleet."
+
+      # One copy that works is enough.
+      - alert: RingwaySyncStalled
+        expr: max without (instance, pod) (ringway_sync_ready) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Ring {{ $labels.ring }} is not following its fleet: the source or the server is in trouble."
+
+      - alert: RingwaySyncHeldBack
+        expr: ringway_sync_held_back_nodes > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has lost {{ $value }} nodes of ring {{ $labels.ring }}, too many to take out."
+
+      - alert: RingwaySyncKeepsNodesOut
+        expr: rate(ringway_sync_refusals_total[5m]) + rate(ringway_sync_flush_failures_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot flush or register a node of ring {{ $labels.ring }}. See its log."

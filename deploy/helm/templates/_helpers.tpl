@@ -30,3 +30,20 @@ labels:
                   key: {{ index . 2 | quote }}
 {{- end }}
 {{- end }}
+
+{{/* Another name than the server's, so that its Service and budget do not select these pods. */}}
+{{- define "ringway.syncSelector" -}}
+app.kubernetes.io/name: ringway-sync
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* Takes the root, a name and a namespace. */}}
+{{- define "ringway.syncMetadata" -}}
+{{- $root := index . 0 -}}
+name: {{ index . 1 | quote }}
+namespace: {{ index . 2 | quote }}
+labels:
+  {{- include "ringway.syncSelector" $root | nindent 2 }}
+  app.kubernetes.io/version: {{ $root.Chart.AppVersion | quote }}
+  app.kubernetes.io/managed-by: {{ $root.Release.Service }}
+{{- end }}
