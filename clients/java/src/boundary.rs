@@ -4,7 +4,7 @@
 use std::mem::MaybeUninit;
 use std::sync::Mutex;
 
-use jni::objects::{JByteArray, JValue};
+use jni::objects::{JByteArray, JCharArray, JValue};
 use jni::{Env, EnvUnowned, Outcome, jni_sig, jni_str};
 use ringway_host::{Client, Error, Events, Kind, LookupError, MAX_KEY_BYTES, Registration, Ring, guarded};
 
@@ -88,6 +88,17 @@ pub fn with_key<T>(
         room.assume_init_ref()
     };
     Ok(read(key)?)
+}
+
+/// Copies as many `nodes` as fit into an array of Java's. Making one from here takes several times as long.
+#[inline]
+pub fn fill(env: &Env<'_>, array: &JCharArray<'_>, room: i32, nodes: &[u16]) {
+    let count = nodes.len().min(room as usize) as i32;
+    // SAFETY: Java passes an array that is not null, with its own length as `room`. So the call cannot fail.
+    unsafe {
+        let raw = env.get_raw();
+        ((**raw).v1_1.SetCharArrayRegion)(raw, array.as_raw(), 0, count, nodes.as_ptr());
+    }
 }
 
 /// Runs a native method. An error or a panic leaves an exception for Java to throw.

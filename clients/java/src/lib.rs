@@ -11,7 +11,7 @@ use jni::EnvUnowned;
 use jni::objects::{JByteArray, JCharArray, JClass, JIntArray};
 use ringway_host::{Client, Events, Pending, Version, unpack};
 
-use boundary::{Handle, Held, Result, attempt, with_key};
+use boundary::{Handle, Held, Result, attempt, fill, with_key};
 
 macro_rules! export {
     ($(fn $name:ident($env:ident $(, $argument:ident: $type:ty)*) -> $output:ty $body:block)*) => {$(
@@ -90,10 +90,12 @@ export! {
         indexes(env, nodes)
     }
 
-    fn holders(env, ring: Handle, stamp: i64, key: JByteArray<'j>, length: i32) -> JCharArray<'j> {
+    fn holders(env, ring: Handle, stamp: i64, key: JByteArray<'j>, length: i32, out: JCharArray<'j>, room: i32) -> i64 {
         let ring = ring.ring()?;
-        let nodes = with_key(env, &key, length, |key| ring.read_at(stamp, |version| version.packed_holders(key)))?;
-        indexes(env, nodes)
+        let found = with_key(env, &key, length, |key| ring.read_at(stamp, |version| Ok(version.leased_holders(key)?)))?;
+        let Some((nodes, read)) = found else { return Ok(-1) };
+        fill(env, &out, room, &nodes);
+        Ok((read as i64) << 32 | nodes.len() as i64)
     }
 
     fn owners(env, ring: Handle, stamp: i64, keys: JByteArray<'j>, ends: JIntArray<'j>) -> JCharArray<'j> {

@@ -1,6 +1,6 @@
 //! Lookups. None lets go of the GIL, since taking it back would mean waiting for other threads.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PyTypeError;
@@ -20,20 +20,24 @@ pub struct Ring {
 }
 
 /// The nodes that hold a key: any of `read` has it, and a write must reach all of `write`.
-#[pyclass(frozen, get_all, module = "ringway")]
+#[pyclass(frozen, module = "ringway")]
 pub struct Holders {
-    read: Py<PyList>,
-    write: Py<PyList>,
+    // A caller wants one list or the other, so each is made only when it is asked for.
+    ids: Ids,
+    nodes: Vec<NodeIndex>,
+    read_count: usize,
+    #[pyo3(get)]
     version: u64,
 }
 
 /// One version's ids and nodes as Python objects, each made once. They are only touched under the GIL.
 #[derive(Default)]
 pub struct Objects {
-    ids: OnceLock<Vec<Py<PyString>>>,
+    ids: OnceLock<Ids>,
     nodes: OnceLock<Vec<OnceLock<Py<PyAny>>>>,
 }
 
+type Ids = Arc<[Py<PyString>]>;
 type Version = ringway_host::Version<Objects>;
 
 impl Ring {
@@ -90,7 +94,7 @@ impl Ring {
     #[pyo3(signature = (key, n = None))]
     fn lookup_list(&self, key: &Bound<'_, PyAny>, n: Option<i64>) -> Result<Py<PyList>> {
         let (py, key) = (key.py(), key::key(key)?);
-        self.ring.read(|version| id_list(py, version, &version.list_of(&key, n)?))
+        self.ring.read(|version| id_list(py, ids(py, version), &version.list_of(&key, n)?))
     }
 
     /// The owner of each key, all from one version. Several times cheaper per key than `lookup`.
@@ -110,7 +114,7 @@ impl Ring {
         for value in &values {
             bytes.push(key::key(value)?);
         }
-        self.ring.read(|version| id_list(keys.py(), version, &version.owners(&bytes)?))
+        self.ring.read(|version| id_list(keys.py(), ids(keys.py(), version), &version.owners(&bytes)?))
     }
 
     /// The nodes to read the key from, and those to write it to.
@@ -119,9 +123,8 @@ impl Ring {
         let (py, key) = (key.py(), key::key(key)?);
         let find = || {
             self.ring.read(|version| {
-                let (write, read) = version.leased_holders(&key)?;
-                let (read, write) = (id_list(py, version, &write[..read])?, id_list(py, version, &write)?);
-                Ok(Holders { read, write, version: version.head.version })
+                let (nodes, read_count) = version.leased_holders(&key)?;
+                Ok(Holders { ids: ids(py, version).clone(), nodes, read_count, version: version.head.version })
             })
         };
         find().or_else(|_| {
@@ -161,22 +164,31 @@ impl Ring {
 
 #[pymethods]
 impl Holders {
-    fn __repr__(&self) -> String {
-        format!("Holders(read={}, write={}, version={})", self.read, self.write, self.version)
+    #[getter]
+    fn read(&self, py: Python<'_>) -> Result<Py<PyList>> {
+        id_list(py, &self.ids, &self.nodes[..self.read_count])
+    }
+
+    #[getter]
+    fn write(&self, py: Python<'_>) -> Result<Py<PyList>> {
+        id_list(py, &self.ids, &self.nodes)
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> Result<String> {
+        Ok(format!("Holders(read={}, write={}, version={})", self.read(py)?, self.write(py)?, self.version))
     }
 }
 
 /// Making a string runs no Python code, so no other thread can get in and wait on the cell.
 #[inline]
-fn ids<'a>(py: Python<'_>, version: &'a Version) -> &'a [Py<PyString>] {
+fn ids<'a>(py: Python<'_>, version: &'a Version) -> &'a Ids {
     version
         .kept
         .ids
         .get_or_init(|| version.definition().members().map(|node| PyString::new(py, &node.id).unbind()).collect())
 }
 
-fn id_list(py: Python<'_>, version: &Version, nodes: &[NodeIndex]) -> Result<Py<PyList>> {
-    let ids = ids(py, version);
+fn id_list(py: Python<'_>, ids: &Ids, nodes: &[NodeIndex]) -> Result<Py<PyList>> {
     Ok(PyList::new(py, nodes.iter().map(|&node| &ids[usize::from(node)]))?.unbind())
 }
 

@@ -50,8 +50,11 @@ final class Native {
 
     static native char[] list(long ring, long stamp, byte[] key, int length, int n);
 
-    /** How many nodes there are to read from, then those to write to, which start with them. */
-    static native char[] holders(long ring, long stamp, byte[] key, int length);
+    /**
+     * Puts the nodes to write to in {@code out}, as far as they fit. The low half of the answer is their number, and the
+     * high half how many of them, from the first, can be read from.
+     */
+    static native long holders(long ring, long stamp, byte[] key, int length, char[] out, int room);
 
     static native char[] owners(long ring, long stamp, byte[] keys, int[] ends);
 

@@ -19,6 +19,9 @@ import java.util.function.Function;
  * while the client is out of touch.
  */
 public final class Ring {
+    /** A key with more is asked for twice. */
+    private static final int USUAL_HOLDERS = 8;
+
     private final String name;
     private final long handle;
     private final Listeners listeners;
@@ -120,14 +123,21 @@ public final class Ring {
 
     /** Returns the nodes to read the key from, and those to write it to. */
     public Holders holders(byte[] key) {
-        return ask(view -> {
-            char[] packed = Native.holders(handle, view.stamp(), key, key.length);
-            if (packed == null) {
-                return null;
+        try {
+            char[] nodes = new char[USUAL_HOLDERS];
+            for (View seen = view; ; seen = refresh(seen)) {
+                long counts = Native.holders(handle, seen.stamp(), key, key.length, nodes, nodes.length);
+                int read = (int) (counts >> 32);
+                int write = (int) counts;
+                if (write > nodes.length) {
+                    nodes = new char[write];
+                } else if (counts >= 0) {
+                    return new Holders(seen.idsOf(nodes, 0, read), seen.idsOf(nodes, 0, write), seen.version());
+                }
             }
-            int split = 1 + packed[0];
-            return new Holders(view.idsOf(packed, 1, split), view.idsOf(packed, 1, packed.length), view.version());
-        });
+        } finally {
+            Reference.reachabilityFence(this);
+        }
     }
 
     /** Returns the key that a {@code dubbo} ring makes of a call, from what {@code String.valueOf} prints. */
