@@ -28,6 +28,13 @@ SHAPES = {
     "non-ASCII": "用户:{}:资料",
 }
 
+HANDOFFS = {
+    "add 100": {"add": nodes(1100)[1000:]},
+    "to balanced": {"ring": {"algorithm": "balanced"}},
+    # This one hashes keys in another way, so each is hashed twice.
+    "to nginx": {"ring": {"algorithm": "nginx"}},
+}
+
 
 def undisputed(keys: list[str], ids: list[str]) -> list[str]:
     """Without the few on which ketama clients disagree: those exactly on a point, or just before a tie."""
@@ -54,18 +61,32 @@ def measure(stack: ExitStack, algorithm: str, command: list[object], variables: 
     # Java's HTTP clients cannot use a Unix socket.
     sidecar_address = sidecar.port if command[0] == "java" else folder / "socket"
 
-    for count, shape in [(1000, "short"), (1000, "long"), (1000, "non-ASCII"), (10, "short")]:
-        keys = [SHAPES[shape].format(serial * 7919 + 1000003) for serial in range(KEYS)]
-        (folder / "keys").write_text("\n".join(undisputed(keys, nodes(count))), encoding="utf-8")
-        extent = "all" if (count, shape) == (1000, "short") else "lookups"
-        arguments = [*command, server.port, sidecar_address, f"nodes-{count}", folder / "keys", ROUNDS, extent]
+    def race(ring: str, extent: str) -> dict[str, list[dict[str, float]]]:
+        arguments = [*command, server.port, sidecar_address, ring, folder / "keys", ROUNDS, extent]
         printed = subprocess.check_output(list(map(str, arguments)), env={**os.environ, **variables}, text=True)
         works = defaultdict[str, list[dict[str, float]]](list)
         for work, costs in map(json.loads, printed.splitlines()):
             works[work].append(costs)
+        return works
+
+    for count, shape in [(1000, "short"), (1000, "long"), (1000, "non-ASCII"), (10, "short")]:
+        keys = [SHAPES[shape].format(serial * 7919 + 1000003) for serial in range(KEYS)]
+        (folder / "keys").write_text("\n".join(undisputed(keys, nodes(count))), encoding="utf-8")
+        extent = "all" if (count, shape) == (1000, "short") else "lookups"
         print(f"{count} nodes, {shape} keys of {len(keys[-1].encode())} bytes")
-        for work, rounds in works.items():
+        for work, rounds in race(f"nodes-{count}", extent).items():
             report(work, rounds)
+
+    print("In a handoff, 1000 nodes: `holders` and its `write` list, as a multiple of `lookup`")
+    for copies in (1, 2):
+        for number, (label, change) in enumerate(HANDOFFS.items()):
+            ring = f"handoff-{copies}-{number}"
+            server.client().send("PUT", ring, {"algorithm": algorithm, "nodes": nodes(1000), "copies": copies})
+            server.client().send("POST", f"{ring}/handoff?remap=true&force=true", change)
+            rounds = race(ring, "handoff")["handoff"]
+            lookup, holders = (statistics.median(costs[name] for costs in rounds) for name in ("lookup", "holders"))
+            ratio = statistics.median(costs["holders"] / costs["lookup"] for costs in rounds)
+            print(f"  copies {copies}, {label:12} {lookup:5.0f} and {holders:5.0f} ns a key {ratio:6.2f}x", flush=True)
 
 
 def report(work: str, rounds: list[dict[str, float]]) -> None:

@@ -90,6 +90,14 @@ final class Lookups {
         return owners;
     }
 
+    private Object[] firstHolders(String[] keys) {
+        Object[] owners = new Object[keys.length];
+        for (int i = 0; i < keys.length; i++) {
+            owners[i] = ring.holders(keys[i]).write().get(0);
+        }
+        return owners;
+    }
+
     private Object[] batch(String[] keys) {
         List<String> owners = new ArrayList<>(keys.length);
         for (int start = 0; start < keys.length; start += BATCH) {
@@ -152,6 +160,10 @@ final class Lookups {
         String[] keys = Files.readAllLines(Path.of(args[3])).toArray(String[]::new);
         Lookups bench = new Lookups(ring, Integer.parseInt(args[4]));
         Contender lookup = new Contender("lookup", bench::lookup);
+        if (args[5].equals("handoff")) {
+            bench.race("handoff", keys, lookup, new Contender("holders", bench::firstHolders));
+            return;
+        }
         bench.race("owner", keys, new Contender("Dubbo", bench::dubbo), lookup, new Contender("batch", bench::batch));
         if (args[5].equals("all")) {
             bench.race("list of 3", keys, new Contender("TreeMap", bench::dubboLists),

@@ -47,6 +47,12 @@ function byHttp(target) {
 
 async function main() {
   const ring = await new Client(`http://127.0.0.1:${port}`, { token }).ring(name);
+  if (extent === "handoff") {
+    return race("handoff", allKeys, {
+      lookup: (keys) => keys.reduce((count, key) => count + Math.sign(ring.lookup(key).length), 0),
+      holders: (keys) => keys.reduce((count, key) => count + Math.sign(ring.holders(key).write.length), 0),
+    });
+  }
   const peer = new HashRing(ring.nodes.map((node) => node.id));
   const lookup = (keys) => keys.map((key) => ring.lookup(key));
   function batch(keys) {

@@ -20,7 +20,6 @@ BATCH, THREADS, CALLS = 1000, 8, 500
 _, port, socket_path, name, keys_file, rounds, extent = sys.argv
 token = os.environ.get("RINGWAY_TOKEN")
 ring = ringway.Client(f"http://127.0.0.1:{port}", token).ring(name)
-peer = HashRing([node.id for node in ring.nodes], hash_fn="ketama")
 all_keys = Path(keys_file).read_text(encoding="utf-8").split("\n")
 
 
@@ -67,6 +66,19 @@ def by_http(connected: socket.socket) -> Contender:
     return each(lookup)
 
 
+def count_owners(keys: list[str]) -> int:
+    return len([None for key in keys if ring.lookup(key)])
+
+
+def count_holders(keys: list[str]) -> int:
+    """It keeps no list, as a caller would not, so the collector has none to go over."""
+    return len([None for key in keys if ring.holders(key).write])
+
+
+if extent == "handoff":
+    race("handoff", all_keys, lookup=count_owners, holders=count_holders)
+    sys.exit()
+peer = HashRing([node.id for node in ring.nodes], hash_fn="ketama")
 race("owner", all_keys, uhashring=each(peer.get_node), lookup=each(ring.lookup), batch=batches)
 if extent == "all":
     race(
