@@ -1,5 +1,6 @@
 """What every library must do. Each language's tests inherit these."""
 
+import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,14 +26,15 @@ class Contract(WithServer):
     bad_type: ClassVar[str]
     bad_text: ClassVar[str]
     closed: ClassVar[str]
+    refused: ClassVar[str]
 
-    def client(self, token: str = READER, keeps_copies: bool = False) -> Driver:
+    def client(self, token: str = READER, keeps_copies: bool = False, lease: int = 300) -> Driver:
         driver = Driver(self, *self.driver)
-        driver("open", self.server.url, token, str(self.folder / "copies") if keeps_copies else None)
+        driver("open", self.server.url, token, str(self.folder / "copies") if keeps_copies else None, lease)
         return driver
 
-    def following(self, token: str = READER, keeps_copies: bool = False) -> Driver:
-        driver = self.client(token, keeps_copies)
+    def following(self, token: str = READER, keeps_copies: bool = False, lease: int = 300) -> Driver:
+        driver = self.client(token, keeps_copies, lease)
         driver("ring", "cache")
         return driver
 
@@ -102,7 +104,7 @@ class Contract(WithServer):
                 call("ring", ring)
         for url in ["", "ftp://127.0.0.1", "http://"]:
             with self.subTest(url=url), self.throws(self.bad_value):
-                call("open", url, READER, None)
+                call("open", url, READER, None, 300)
         self.assertEqual(call("lookup", "key"), self.owner("key"))
 
     def test_an_unknown_ring_has_its_own_error_until_it_exists(self) -> None:
@@ -143,9 +145,89 @@ class Contract(WithServer):
             self.following()
         call = self.following(keeps_copies=True)
         self.assertEqual(call("lookup", "key"), owner)
+        with self.throws("LeaseLapsed" + self.suffix, "cache"):
+            call("holders", "key")
         self.server.start()
         self.put("cache", nodes=["new"])
         wait_until(lambda: call("lookup", "key") == "new", "it follows again")
+        wait_until(lambda: not self.fails(call, "holders", "key"), "it has a lease")
+        self.assertEqual(call("holders", "key")["write"], ["new"])
+
+    def test_holders_answers_at_once_for_each_ring_that_is_opened(self) -> None:
+        call = self.client()
+        for ring in "abc":
+            self.put(ring, nodes=[ring])
+            call("ring", ring)
+            self.assertEqual(call("holders", "key")["write"], [ring])
+
+    def test_holders_is_refused_once_the_lease_runs_out(self) -> None:
+        call, holders = self.following(lease=3), self.rest("GET", "cache", "/holders", key="key")
+        self.server.freeze()
+        self.assertEqual(call("holders", "key"), holders)
+        time.sleep(3)
+        with self.throws("LeaseLapsed" + self.suffix, "cache"):
+            call("holders", "key")
+        self.assertEqual((call("lookup", "key"), call("list", "key", 2)), (holders["read"][0], holders["read"]))
+        self.server.send_signal(signal.SIGCONT)
+        wait_until(lambda: not self.fails(call, "holders", "key"), "it has a lease again")
+
+    def test_holders_is_that_of_rest_in_every_phase(self) -> None:
+        self.put("cache", nodes=NODES[:5], copies=2)
+        call, keys = self.following(), [f"user:{n}" for n in range(40)]
+        onward, there_and_back = ["advance"] * 3, ["advance", "back", "back", "advance"]
+        changes: list[tuple[dict[str, Any], list[str]]] = [
+            ({"add": ["x", "y"], "remove": NODES[:1]}, onward),
+            ({"ring": {"copies": 9, "nodes": NODES[2:12]}}, there_and_back),
+            ({"ring": {"algorithm": "balanced", "copies": 1}}, onward),
+            ({"ring": {"algorithm": "nginx"}}, onward),
+        ]
+
+        def compare() -> bool:
+            """Returns whether any key is written to more nodes than it is read from."""
+            expected = [self.rest("GET", "cache", "/holders", key=key) for key in keys]
+            self.assertEqual([call("holders", key) for key in keys], expected)
+            self.assertEqual(call("many", *keys), [holders["read"][0] for holders in expected])
+            return any(holders["read"] != holders["write"] for holders in expected)
+
+        for change, steps in changes:
+            self.begin(**change)
+            for direction in steps:
+                # No other wait is needed, since settling waits for the library.
+                phase = self.settled()["phase"]
+                self.assertEqual(compare(), phase != "cleaning", (change, phase))
+                version = self.step(direction)["version"]
+            wait_until(lambda: call("version") == version, "it has the end")  # noqa: B023
+            self.assertFalse(compare())
+
+    def test_the_nodes_of_both_sides_are_found_by_id(self) -> None:
+        self.put("cache", nodes=[{"id": "old", "address": "old:1"}, "both"])
+        call = self.following()
+        self.begin(add=[{"id": "new", "address": "new:1"}], remove=["old"])
+        for _ in range(3):
+            self.settled()
+            self.assertEqual([call("node", node)["address"] for node in ["old", "new"]], ["old:1", "new:1"])
+            self.assertCountEqual([node["id"] for node in call("nodes")], ["old", "both", "new"])
+            self.step()
+        wait_until(lambda: call("node", "old") is None, "the old side is gone")
+
+    def test_a_member_waits_for_a_handoff_and_then_joins(self) -> None:
+        self.begin(add=["new"])
+        self.client(MEMBER)("register", "cache", "me", 2)
+        for _ in range(3):
+            # Long enough for another try.
+            time.sleep(0.6)
+            ring = self.rest("GET", "cache")
+            self.assertNotIn("me", [node["id"] for node in ring["nodes"] + ring["handoff"]["other_nodes"]])
+            self.step()
+        wait_until(self.member, "it has joined")
+
+    def test_a_member_cannot_leave_during_a_handoff_and_so_expires(self) -> None:
+        call = self.client(MEMBER)
+        call("register", "cache", "me", 2)
+        self.begin(add=["new"])
+        with self.throws(self.refused, "handoff"):
+            call("leave")
+        wait_until(lambda: self.member()["state"] == "expired", "it expires")
 
     def test_it_exits_promptly_without_close(self) -> None:
         first, second = self.following(ADMIN, keeps_copies=True), self.following(ADMIN)

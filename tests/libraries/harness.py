@@ -2,6 +2,7 @@
 
 import json
 import queue
+import socket
 import subprocess
 import threading
 import unittest
@@ -11,7 +12,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 from urllib.request import Request, urlopen
 
-from servers import PATIENCE_SECONDS, Server, free_address, scratch_folder
+from servers import PATIENCE_SECONDS, Server, free_address, scratch_folder, wait_until
 
 HERE = Path(__file__).resolve().parent
 ADMIN, READER, MEMBER = "libraries-admin-token", "libraries-read-token", "libraries-member-token"
@@ -92,6 +93,38 @@ def vectors() -> Iterator[tuple[str, Any]]:
             yield f"{file.stem}-{number}", case
 
 
+def connect(address: str) -> socket.socket:
+    host, port = address.split(":")
+    return socket.create_connection((host, int(port)), PATIENCE_SECONDS)
+
+
+def is_listening(address: str) -> bool:
+    try:
+        connect(address).close()
+    except ConnectionRefusedError:
+        return False
+    return True
+
+
+def start_listener(test: unittest.TestCase, *command: str) -> tuple[str, subprocess.Popen[bytes]]:
+    """The command is given a free port as its last word."""
+    address = free_address()
+    process = subprocess.Popen([*command, address.split(":")[1]], stdout=subprocess.DEVNULL)
+    test.addCleanup(process.wait)
+    test.addCleanup(process.kill)
+    wait_until(lambda: is_listening(address), f"{command[0]} listens")
+    return address, process
+
+
+def start_memcached(test: unittest.TestCase) -> tuple[str, subprocess.Popen[bytes]]:
+    return start_listener(test, "memcached", "-u", "nobody", "-l", "127.0.0.1", "-p")
+
+
+def start_redis(test: unittest.TestCase) -> str:
+    folder = str(scratch_folder(test))
+    return start_listener(test, "redis-server", "--dir", folder, "--save", "", "--bind", "127.0.0.1", "--port")[0]
+
+
 class WithServer(unittest.TestCase):
     """Starts with one ring, `cache`."""
 
@@ -124,6 +157,16 @@ class WithServer(unittest.TestCase):
 
     def owner(self, key: object, ring: str = "cache") -> str:
         return str(self.rest("GET", ring, "/lookup", key=key)["node"])
+
+    def begin(self, **change: object) -> None:
+        self.rest("POST", "cache", "/handoff", {**change, "settle_seconds": 0}, remap="true", force="true")
+
+    def settled(self) -> Any:
+        wait_until(lambda: self.rest("GET", "cache", "/handoff")["settled"], "the phase has settled")
+        return self.rest("GET", "cache", "/handoff")
+
+    def step(self, direction: str = "advance") -> Any:
+        return self.rest("POST", "cache", f"/handoff/{direction}", {"from": self.settled()["phase"]})
 
     def libraries(self) -> list[Any]:
         """Those that are listed as following `cache`."""

@@ -7,7 +7,7 @@ from servers import wait_until
 
 class Contract(contract.Contract):
     driver: ClassVar = [*JAVA, "Driver"]
-    suffix, closed = "Exception", "IllegalStateException"
+    suffix, closed, refused = "Exception", "IllegalStateException", "RingwayException"
     bad_value = bad_type = bad_text = "IllegalArgumentException"
 
 

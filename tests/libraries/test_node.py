@@ -7,7 +7,7 @@ from servers import wait_until
 
 class Contract(contract.Contract):
     driver: ClassVar = ["node", "--expose-gc", str(HERE / "node/driver.cjs")]
-    suffix, closed = "Error", "ClosedError"
+    suffix, closed, refused = "Error", "ClosedError", "RingwayError"
     bad_value, bad_type, bad_text = "RangeError", "TypeError", "TypeError"
 
 

@@ -1,19 +1,18 @@
 import json
 import os
-import socket
 import subprocess
 import sys
 from typing import ClassVar
 from urllib.request import urlopen
 
 import contract
-from harness import HERE, READER, Program, WithServer
+from harness import HERE, READER, Program, WithServer, connect, start_memcached
 from servers import PATIENCE_SECONDS, free_address, wait_until
 
 
 class Contract(contract.Contract):
     driver: ClassVar = [sys.executable, str(HERE / "python/driver.py")]
-    suffix, closed = "Error", "ClosedError"
+    suffix, closed, refused = "Error", "ClosedError", "Error"
     bad_value, bad_type, bad_text = "ValueError", "TypeError", "ValueError"
 
 
@@ -38,6 +37,12 @@ class Host(WithServer):
 
     def test_a_child_cannot_end_its_parents_registration(self) -> None:
         self.check("with_a_child_that_closes")
+
+    def test_a_child_has_its_own_lease_and_is_waited_for(self) -> None:
+        self.check("with_a_child_in_a_handoff")
+
+    def test_a_child_that_closes_all_its_files(self) -> None:
+        self.check("with_a_child_that_closes_its_files")
 
     def test_junk(self) -> None:
         self.check("with_junk")
@@ -72,16 +77,8 @@ class Host(WithServer):
 
 
 class Memcached(WithServer):
-    def start_memcached(self) -> tuple[str, subprocess.Popen[bytes]]:
-        address = free_address()
-        process = subprocess.Popen(["memcached", "-u", "nobody", "-l", "127.0.0.1", "-p", address.split(":")[1]])
-        self.addCleanup(process.wait)
-        self.addCleanup(process.kill)
-        wait_until(lambda: is_listening(address), "memcached listens")
-        return address, process
-
     def test_pymemcache_stores_each_key_on_its_owner(self) -> None:
-        servers = {name: self.start_memcached() for name in "abc"}
+        servers = {name: start_memcached(self) for name in "abc"}
         nodes = [{"id": name, "address": address} for name, (address, _) in servers.items()]
         self.put("cache", nodes=nodes[:2])
         variables = [f"RINGWAY_URL={self.server.url}", f"RINGWAY_TOKEN={READER}"]
@@ -110,19 +107,6 @@ class Memcached(WithServer):
         self.put("cache", nodes=nodes[:2])
         wait_until(lambda: program.answer(f"set {key} third") == "stored", "the key has moved")
         self.assertEqual(read(servers[self.owner(key)][0], key), "third")
-
-
-def connect(address: str) -> socket.socket:
-    host, port = address.split(":")
-    return socket.create_connection((host, int(port)), PATIENCE_SECONDS)
-
-
-def is_listening(address: str) -> bool:
-    try:
-        connect(address).close()
-    except ConnectionRefusedError:
-        return False
-    return True
 
 
 def read(address: str, key: str) -> str | None:

@@ -70,7 +70,8 @@ final class Driver {
     private void act(String name, Object[] values) {
         switch (name) {
             case "open" -> {
-                Client.Builder builder = Client.builder((String) values[0]).token((String) values[1]);
+                Client.Builder builder = Client.builder((String) values[0]).token((String) values[1])
+                        .lease(Duration.ofSeconds((Long) values[3]));
                 client = (values[2] instanceof String folder ? builder.cacheDir(Path.of(folder)) : builder).build();
             }
             case "ring" -> ring = client.ring((String) values[0]);

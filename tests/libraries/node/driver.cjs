@@ -12,7 +12,8 @@ const ringway = require("ringway");
 
 /** @type {Record<string, (...values: any[]) => unknown>} */
 const calls = {
-  open: (url, token, cacheDir) => void (client = new ringway.Client(url, { token, cacheDir, log() {} })),
+  open: (url, token, cacheDir, leaseSeconds) =>
+    void (client = new ringway.Client(url, { token, cacheDir, leaseSeconds, log() {} })),
   ring: (name) => client?.ring(name).then((opened) => void (ring = opened)),
   lookup: (key) => ring.lookup(key),
   lookupNode: (key) => ring.lookupNode(key),

@@ -7,6 +7,8 @@ import json
 import logging
 import multiprocessing
 import os
+import pickle
+import signal
 import socket
 import subprocess
 import sys
@@ -142,6 +144,48 @@ def with_a_child_that_closes() -> None:
     assert_follows("parent")
 
 
+def with_a_child_in_a_handoff() -> None:
+    def followers() -> list[str]:
+        return [each["id"] for each in rest("GET", "/followers")["followers"] if each["kind"] == "library"]
+
+    def child() -> None:
+        assert ring.holders("key").write == expected
+        # An answer means that it is listed already.
+        assert sum(f"-{os.getpid()}-" in each for each in followers()) == 1
+        os.kill(os.getpid(), signal.SIGSTOP)
+        wait_until(lambda: ring.holders("key").write == [*expected, "new"], "the child writes both sides")
+        wait_until(lambda: rest("GET", "/handoff")["settled"], "the phase has settled")
+
+    expected, (parent,) = ring.holders("key").write, followers()
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    assert process.pid and os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
+    try:
+        rest("POST", "/handoff?force=true", {"ring": {"nodes": ["new"]}, "settle_seconds": 0})
+        (stopped,) = set(followers()) - {parent}
+        wait_until(lambda: rest("GET", "/handoff")["waiting_for"] == [stopped], "only the child is waited for")
+        time.sleep(0.5)
+        assert not rest("GET", "/handoff")["settled"]
+    finally:
+        os.kill(process.pid, signal.SIGCONT)
+    process.join()
+    assert process.exitcode == 0
+
+
+def with_a_child_that_closes_its_files() -> None:
+    def child() -> None:
+        os.closerange(3, 4096)
+        # These take the numbers that the parent's runtime had.
+        files = [os.open(os.devnull, os.O_RDONLY) for _ in range(20)]
+        assert_follows("child")
+        assert ring.holders("key").write == ["child"]
+        client.close()
+        assert all(os.read(file, 1) == b"" for file in files)
+
+    in_child(child)
+    assert_follows("parent")
+
+
 def with_junk() -> None:
     class Id(enum.IntEnum):
         ANSWER = 42
@@ -169,6 +213,8 @@ def with_junk() -> None:
     raises(ValueError, ringway.Client, URL, lease_seconds=0)
     raises(ValueError, ringway.Client, URL, ca_cert="missing.pem")
     assert loose.lookup(bytearray(b"42")) == loose.lookup(Id.ANSWER) == ring.lookup("42")
+    raises(TypeError, loose.lookup_node("key").meta.update, changed="yes")
+    assert pickle.loads(pickle.dumps(ring.nodes)) == ring.nodes
     assert ring.lookup_list("key") == ring.lookup_list("key", 2)
 
 

@@ -21,8 +21,8 @@ heard: list[str] = []
 def call(*words: Any) -> object:
     global client, ring, registration, cancel
     match words:
-        case "open", url, token, folder:
-            client = ringway.Client(url, token, folder)
+        case "open", url, token, folder, lease:
+            client = ringway.Client(url, token, folder, lease_seconds=lease)
         case "ring", name:
             ring = client.ring(name)
         case "lookup", key:
