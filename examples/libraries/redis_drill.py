@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
@@ -102,6 +102,15 @@ def lagging(url: str) -> str:
     return f"http://127.0.0.1:{listener.getsockname()[1]}"
 
 
+class SlowMover(Mover):
+    """Lets writes overtake its copies, which on a fast network they would seldom do."""
+
+    def moves(self) -> Iterator[tuple[str, str, bytes]]:
+        moves = list(super().moves())
+        time.sleep(0.5)
+        return iter(moves)
+
+
 class PlainMover(Mover):
     """The same copying with no handoff, to show what goes wrong. Do not copy this."""
 
@@ -139,7 +148,7 @@ def follow(url: str, name: str) -> ringway.Ring:
 def main(name: str, servers: list[str], is_plain: bool) -> bool:
     call("PUT", name, "", {"nodes": servers[:4], "copies": 2})
     ring = follow(URL, name)
-    mover = (PlainMover if is_plain else Mover)(ring, f"{name}:*")
+    mover = (PlainMover if is_plain else SlowMover)(ring, f"{name}:*")
     # Each writer follows the ring by itself, as separate processes would.
     stores = [Store(follow(url, name)) for url in [URL, URL, lagging(URL)]]
     # No writer touches the second half, so only the copying can move it.

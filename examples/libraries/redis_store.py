@@ -97,13 +97,17 @@ class Mover:
         handoff.advance()  # to the end
 
     def copy(self) -> None:
+        for node, key, record in self.moves():
+            save(node, key, record)
+
+    def moves(self) -> Iterator[tuple[str, str, bytes]]:
         """Tombstones are copied too, or an older write that came late could bring a key back."""
         for node, key in self._keys():
             holders = self.ring.holders(key)
             newcomers = [each for each in holders.write if each not in holders.read]
             if newcomers and node in holders.read and (record := load(node, key)):
                 for newcomer in newcomers:
-                    save(newcomer, key, record)
+                    yield newcomer, key, record
 
     def clean(self) -> None:
         for node, key in self._keys():
