@@ -248,8 +248,15 @@ impl RingClient {
     }
 
     /// Moves the handoff on from a phase that has settled.
-    pub async fn advance_handoff(&self, from: Phase) -> Result<Handoff> {
-        Ok(self.call(Method::POST, &["handoff", "advance"], |request| request.json(&StepRequest { from })).await?.value)
+    ///
+    /// If a node has been out meanwhile, it is refused with `confirmation_required`. Copy again, and then `force` it.
+    pub async fn advance_handoff(&self, from: Phase, force: bool) -> Result<Handoff> {
+        Ok(self
+            .call(Method::POST, &["handoff", "advance"], |request| {
+                request.query(&[("force", force)]).json(&StepRequest { from })
+            })
+            .await?
+            .value)
     }
 
     /// Moves the handoff back from a phase that has settled.

@@ -132,7 +132,7 @@ impl Planner {
 
     fn round(&self, before: Option<&Definition>) -> Result<Round> {
         if let Operation::Step(step) = self.writes[0].operation {
-            return Ok(Round::of_step(step, before, self.is_settled));
+            return Ok(Round::of_step(step, before, self.is_settled, self.writes[0].force));
         }
         let earlier = self.earlier.as_ref().map(Record::decode).transpose();
         let earlier = earlier.map_err(|cause| catalog::Error::Unreadable(self.name.to_string(), cause))?;

@@ -58,7 +58,8 @@ impl<'a> Step<'a> {
         let other = match (&before.handoff, &after.handoff) {
             (None, None) => None,
             (Some(old), Some(new))
-                if (old.phase, old.reads_new, old.settle_seconds) == (new.phase, new.reads_new, new.settle_seconds) =>
+                if (old.phase, old.reads_new, old.settle_seconds, old.had_outage)
+                    == (new.phase, new.reads_new, new.settle_seconds, new.had_outage) =>
             {
                 Some(Box::new(Step::between(&old.other, &new.other)?))
             }

@@ -28,6 +28,8 @@ pub struct Handoff {
     pub reads_new: bool,
     /// How long a caller may take over one operation.
     pub settle_seconds: u32,
+    /// A node has gone out or come back since the handoff began, or since an operator last vouched for the copies.
+    pub had_outage: bool,
     /// The side that is not read. It has no handoff of its own.
     pub other: Definition,
 }

@@ -186,6 +186,19 @@ impl Ring {
     pub fn holders_at(&self, key: &[u8], position: u64) -> Vec<NodeIndex> {
         match (self.definition.copies, &self.layout) {
             (1, Layout::Cycle(cycle)) => cycle.owner(position).into_iter().collect(),
+            // So few are quicker to compare than to set up a lister for.
+            (copies @ 2..=4, Layout::Cycle(cycle)) if cycle.tracks.is_none() && self.answering_count() > 0 => {
+                let length = self.answering_count().min(copies as usize);
+                let (behind, ahead) = cycle.owners().split_at(cycle.start(position) as usize);
+                let mut holders = Vec::with_capacity(2 * length);
+                for &node in ahead.iter().chain(behind) {
+                    holders.extend(Some(node).filter(|node| !holders.contains(node)));
+                    if holders.len() == length {
+                        break;
+                    }
+                }
+                holders
+            }
             _ => self.holders().into_list(self.place_at(key, position)),
         }
     }

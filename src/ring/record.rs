@@ -85,6 +85,8 @@ struct StoredHandoff<'a> {
     phase: Phase,
     reads_new: bool,
     settle_seconds: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    had_outage: bool,
     #[serde(borrow)]
     other: StoredRing<'a>,
 }
@@ -186,14 +188,17 @@ impl<'a> From<&'a Definition> for StoredRing<'a> {
             copies: definition.copies,
             nodes: definition.nodes.values().map(|node| StoredNode::from(&**node)).collect(),
             table_changes: definition.table.changes.iter().map(|change| recode(change, gap)).collect(),
-            handoff: definition.handoff.as_deref().map(|Handoff { phase, reads_new, settle_seconds, other }| {
-                Box::new(StoredHandoff {
-                    phase: *phase,
-                    reads_new: *reads_new,
-                    settle_seconds: *settle_seconds,
-                    other: other.into(),
-                })
-            }),
+            handoff: definition.handoff.as_deref().map(
+                |Handoff { phase, reads_new, settle_seconds, had_outage, other }| {
+                    Box::new(StoredHandoff {
+                        phase: *phase,
+                        reads_new: *reads_new,
+                        settle_seconds: *settle_seconds,
+                        had_outage: *had_outage,
+                        other: other.into(),
+                    })
+                },
+            ),
         }
     }
 }
@@ -209,8 +214,9 @@ impl StoredRing<'_> {
             None => (slots, None),
             Some(handoff) => {
                 let (ours, theirs) = slots.split_at_checked(placement.recipe().shape().slot_count().unwrap_or(0))?;
-                let StoredHandoff { phase, reads_new, settle_seconds, other } = *handoff;
-                (ours, Some(Box::new(Handoff { phase, reads_new, settle_seconds, other: other.with_tables(theirs)? })))
+                let StoredHandoff { phase, reads_new, settle_seconds, had_outage, other } = *handoff;
+                let other = other.with_tables(theirs)?;
+                (ours, Some(Box::new(Handoff { phase, reads_new, settle_seconds, had_outage, other })))
             }
         };
         let nodes = self.nodes.into_iter().map(Node::from).map(|node| (node.id.clone(), Arc::new(node)));

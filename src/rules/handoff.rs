@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Error;
-use crate::ring::{Definition, Handoff, MAX_NODES, Node, Phase, require};
+use crate::ring::{Definition, Handoff, MAX_NODES, Node, Phase, Quoted, require};
 
 pub const MAX_SETTLE_SECONDS: u32 = 86_400;
 
@@ -52,7 +52,13 @@ pub fn begin(old: &Definition, new: Definition, settle_seconds: u32) -> Result<D
             *node = Arc::new(on_side(node, shared, node.down));
         }
     }
-    ring.handoff = Some(Box::new(Handoff { phase: Phase::Copying, reads_new: false, settle_seconds, other: new }));
+    ring.handoff = Some(Box::new(Handoff {
+        phase: Phase::Copying,
+        reads_new: false,
+        settle_seconds,
+        had_outage: false,
+        other: new,
+    }));
     require!(ring.members().count() <= MAX_NODES, "the two sides together have over {MAX_NODES} nodes");
     Ok(ring)
 }
@@ -87,7 +93,27 @@ impl Step {
             handoff.reads_new = !handoff.reads_new;
         }
         handoff.phase = next;
+        handoff.had_outage &= self.direction == Direction::Back;
         Ok(Definition { handoff: Some(handoff), ..read })
+    }
+
+    /// Why going on could lose data. A node that is not up is given no copies, and none are taken from it.
+    pub fn doubts(self, ring: &Definition) -> Vec<String> {
+        let leads_to_deletes = self.direction == Direction::Advance && self.from != Phase::Cleaning;
+        let Some(handoff) = ring.handoff.as_deref().filter(|_| leads_to_deletes) else { return Vec::new() };
+        let (old, new) = if handoff.reads_new { (&handoff.other, ring) } else { (ring, &handoff.other) };
+        // Marking a node down may be the very change that is handed off.
+        let is_out = |node: &&Arc<Node>| !node.is_up() && old.nodes.get(&node.id).is_none_or(|old| !old.is_up());
+        let out = new.nodes.values().find(is_out).map(|node| {
+            format!(
+                "node {} is {}, so it has been given no copies; bring it back and copy again",
+                Quoted(&node.id),
+                node.state().name()
+            )
+        });
+        let outage =
+            "a node has gone out or come back during the handoff, so some keys may not have been copied; copy again";
+        out.or(handoff.had_outage.then(|| outage.to_owned())).into_iter().collect()
     }
 
     /// For history.
@@ -115,7 +141,9 @@ pub(super) fn check_stays(ring: &Definition, node: &Node) -> Result<(), Error> {
 pub(super) fn write_to_both_sides(ring: &mut Definition, written: &Node) {
     // The sides may differ in this, if marking the node down or up is the change being handed off.
     let down = ring.member(&written.id).map(|old| old.down).filter(|&down| down != written.down).map(|_| written.down);
+    let changes_state = ring.member(&written.id).is_some_and(|old| old.is_up() != written.is_up());
     let Definition { nodes, handoff, .. } = ring;
+    handoff.iter_mut().for_each(|handoff| handoff.had_outage |= changes_state);
     for side in [nodes].into_iter().chain(handoff.as_mut().map(|handoff| &mut handoff.other.nodes)) {
         if let Some(node) = side.get_mut(&written.id) {
             *node = Arc::new(on_side(node, written, down.unwrap_or(node.down)));

@@ -53,8 +53,12 @@ impl Round {
         Round { next: rest.next.or(round.next), ..round }
     }
 
-    pub fn of_step(step: Step, current: Option<&Definition>, is_settled: bool) -> Round {
-        Round::only(current.ok_or(Error::NoHandoff).and_then(|current| step.take(current, is_settled)))
+    pub fn of_step(step: Step, current: Option<&Definition>, is_settled: bool, force: bool) -> Round {
+        let take = |current| match (step.take(current, is_settled)?, step.doubts(current)) {
+            (next, doubts) if force || doubts.is_empty() => Ok(next),
+            (_, doubts) => Err(Error::Doubtful(doubts)),
+        };
+        Round::only(current.ok_or(Error::NoHandoff).and_then(take))
     }
 
     /// The same single change, made the new side of a handoff.

@@ -12,7 +12,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{
-    Error, Location, MIGRATOR, NewVersion, ROWS_PER_STATEMENT, Store, Transaction, VersionKind, phases, query, sql,
+    Error, Location, MIGRATOR, NewVersion, ROWS_PER_STATEMENT, Store, Transaction, VersionKind, query, sql,
     sqlite,
 };
 
@@ -271,7 +271,7 @@ impl Store {
                 let begins_phase = record.format > 1 && record.decode().is_ok_and(|ring| ring.handoff.is_some());
                 let record = record.numbered(floor as u64);
                 if begins_phase {
-                    self.begin_phase(transaction, record.head, now, phases::RELISTING).await?;
+                    self.begin_phase(transaction, record.head, now, true).await?;
                 }
                 let version = NewVersion {
                     record,

@@ -5,7 +5,9 @@ use std::time::Duration;
 use super::{Head, Result, Store, Transaction, Value, query, statements};
 
 /// A follower that is in touch finds a new server and reports to it within this time.
-pub(super) const RELISTING: Duration = Duration::from_secs(10);
+const RELISTING: Duration = Duration::from_secs(10);
+/// In `not_before`: the phase was restored, and no server has looked at it since.
+const JUST_RESTORED: i64 = -1;
 
 pub struct PhaseRecord {
     /// The version that began it.
@@ -32,22 +34,25 @@ impl Store {
             format!("SELECT since, began_at, not_before, cleared_at, {} FROM phases WHERE ring_id = $1", self.clock());
         let row: Option<(i64, i64, i64, i64, i64)> =
             self.step(query(sql).bind(ring_id).optional(&self.readers)).await?;
-        Ok(row.map(|(since, began_at, not_before, cleared_at, now)| {
-            // A clock that was set back counts as the distance to it, so that it holds nothing up for long.
-            let ago = |time: i64| Duration::from_millis(now.abs_diff(time));
-            PhaseRecord {
-                since: since as u64,
-                age: ago(began_at),
-                is_relisting: (began_at..not_before).contains(&now),
-                clear_for: (cleared_at != 0).then(|| ago(cleared_at)),
-            }
+        let Some((since, began_at, not_before, cleared_at, now)) = row else { return Ok(None) };
+        if not_before == JUST_RESTORED {
+            let sql = "UPDATE phases SET began_at = $2, not_before = $2 + $3 WHERE ring_id = $1 AND not_before < 0";
+            self.step(query(sql).bind(ring_id).bind(now).bind(RELISTING).execute(&self.writers)).await?;
+        }
+        let ago = |time: i64| Duration::from_millis(now.abs_diff(time));
+        Ok(Some(PhaseRecord {
+            since: since as u64,
+            age: ago(began_at),
+            is_relisting: not_before == JUST_RESTORED || (began_at..not_before).contains(&now),
+            // After the clock is set back, the wait starts again.
+            clear_for: (1..=now).contains(&cleared_at).then(|| ago(cleared_at)),
         }))
     }
 
     /// Records that no follower is behind the phase that began with version `since`.
     pub async fn note_cleared(&self, ring_id: i64, since: u64) -> Result<()> {
         let sql = format!(
-            "UPDATE phases SET cleared_at = {} WHERE ring_id = $1 AND since = $2 AND cleared_at = 0",
+            "UPDATE phases SET cleared_at = {0} WHERE ring_id = $1 AND since = $2 AND cleared_at NOT BETWEEN 1 AND {0}",
             self.clock()
         );
         self.step(query(sql).bind(ring_id).bind(since as i64).execute(&self.writers)).await.map(drop)
@@ -77,12 +82,15 @@ impl Store {
         transaction: &mut Transaction,
         head: Head,
         now: i64,
-        wait: Duration,
+        is_restored: bool,
     ) -> Result<()> {
-        let sql =
-            "INSERT INTO phases (ring_id, since, began_at, not_before, cleared_at) VALUES ($1, $2, $3, $3 + $4, 0)
-                   ON CONFLICT (ring_id) DO UPDATE SET since = $2, began_at = $3, not_before = $3 + $4, cleared_at = 0";
-        let statement = query(sql).bind(head.ring_id).bind(head.version as i64).bind(now).bind(wait);
+        let sql = "INSERT INTO phases (ring_id, since, began_at, not_before, cleared_at) VALUES ($1, $2, $3, $4, 0)
+                   ON CONFLICT (ring_id) DO UPDATE SET since = $2, began_at = $3, not_before = $4, cleared_at = 0";
+        let statement = query(sql).bind(head.ring_id).bind(head.version as i64).bind(now).bind(if is_restored {
+            JUST_RESTORED
+        } else {
+            0
+        });
         self.step(statement.execute(transaction.session())).await.map(drop)
     }
 }

@@ -211,7 +211,7 @@ impl Store {
             }
             self.append_version(&mut transaction, version, now, Some(commit.retention)).await?;
             if version.begins_phase {
-                self.begin_phase(&mut transaction, head, now, Duration::ZERO).await?;
+                self.begin_phase(&mut transaction, head, now, false).await?;
             }
             self.announce(&mut transaction, commit.name, head.digest).await?;
         }

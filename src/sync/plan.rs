@@ -68,6 +68,8 @@ pub struct Context<'a> {
     pub rules: Rules,
     pub source: Option<&'a str>,
     pub is_source_well: bool,
+    /// Until it ends, nothing may join, leave, or change its weight or zone.
+    pub is_in_handoff: bool,
     pub now: Instant,
     /// How long a node must have been bad to be expired, if it may be at all.
     pub wait_to_eject: Option<Duration>,
@@ -94,7 +96,7 @@ impl Reason {
 impl Context<'_> {
     pub fn plan_newcomer(&self, id: &str, tracked: &mut Tracked, condition: Condition, weight: f64, plan: &mut Plan) {
         match condition {
-            Condition::Good(_) if self.is_source_well => {
+            Condition::Good(_) if self.is_source_well && !self.is_in_handoff => {
                 let node = self.differences(&Node::new(id), tracked, weight);
                 self.register(node, tracked, Reason::Add, plan);
             }
@@ -160,7 +162,7 @@ impl Context<'_> {
     fn plan_departure(&self, node: &Node, tracked: &Tracked, since: Instant, plan: &mut Plan) {
         let is_long_absent = tracked.absent_since.is_some_and(|since| self.now - since >= self.rules.keep_place_for);
         // Removing it would lose what an operator has set.
-        let may_remove = self.is_source_well && !node.down && !labels::is_reweighted(node);
+        let may_remove = self.is_source_well && !self.is_in_handoff && !node.down && !labels::is_reweighted(node);
         let has_waited = |wait: Duration| {
             wait.is_zero() || (self.now - since >= wait && (self.is_source_well || tracked.left_at.is_none()))
         };
@@ -177,7 +179,10 @@ impl Context<'_> {
     }
 
     fn differences(&self, node: &Node, tracked: &Tracked, weight: f64) -> NodeInput {
-        self.source.map(|source| labels::differences(node, source, &tracked.candidate, weight)).unwrap_or_default()
+        let weight = if self.is_in_handoff { labels::source_weight(node) } else { weight };
+        let fields =
+            self.source.map(|source| labels::differences(node, source, &tracked.candidate, weight)).unwrap_or_default();
+        NodeInput { zone: fields.zone.filter(|_| !self.is_in_handoff), ..fields }
     }
 
     fn register(&self, fields: NodeInput, tracked: &Tracked, reason: Reason, plan: &mut Plan) {

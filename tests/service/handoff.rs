@@ -175,9 +175,26 @@ fn nodes_of_either_side_beat_and_expire_but_none_joins_or_is_forgotten() {
     assert_eq!([state("old"), state("new")], ["expired", "up"]);
     for phase in ["copying", "switched", "cleaning"] {
         settled(&server);
-        step(&server, "advance", phase).ok();
+        server.post("r/handoff/advance?force=true", json!({"from": phase})).ok();
     }
     eventually("it is forgotten afterwards", || server.get("r/nodes/old").status == 404);
+}
+
+#[test]
+fn it_does_not_advance_unasked_past_a_node_that_was_out() {
+    let server = Server::start();
+    let set = |id, state| server.patch(&format!("r/nodes/{id}"), json!({"state": state})).ok();
+    server.put("r", json!({"nodes": ["a", "b", {"id": "dead", "state": "down"}]})).ok();
+    server.post("r/handoff", json!({"add": ["c"], "remove": ["dead"], "settle_seconds": 0})).is(201);
+    settled(&server);
+    set("c", "down");
+    step(&server, "advance", "copying").problem(409, "confirmation_required", "\"c\" is down");
+    set("c", "up");
+    step(&server, "advance", "copying").problem(409, "confirmation_required", "copy again");
+    assert_eq!(run_with(&server, "handoff advance r", b"").0, 4);
+    assert!(run(&server, "handoff advance r --force").contains("switched"));
+    // The node that was out all along is not on the side that is kept.
+    step(&server, "advance", "switched").ok();
 }
 
 #[test]

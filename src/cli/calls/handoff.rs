@@ -55,6 +55,9 @@ pub enum HandoffCommand {
         /// Only if it is in this phase, so that a script which runs twice does not move twice
         #[arg(long, value_name = "PHASE", ignore_case = true, value_parser = phase())]
         from: Option<Phase>,
+        /// Go on although a node has been out. Copy again first
+        #[arg(long)]
+        force: bool,
         #[command(flatten)]
         patience: Patience,
     },
@@ -124,12 +127,12 @@ pub async fn run(session: &Session, command: &HandoffCommand) -> anyhow::Result<
         HandoffCommand::Status { wait: false, .. } => ring.handoff().await?,
         HandoffCommand::Status { patience, .. } => patience.until_settled(ring).await?,
         HandoffCommand::Moves { .. } => return print_moves(session, ring).await,
-        HandoffCommand::Advance { from, patience, .. } => {
+        HandoffCommand::Advance { from, force, patience, .. } => {
             let phase = ring.handoff().await?.phase;
             let from = from.unwrap_or(phase);
             ensure!(from == phase, refusal(Code::WrongPhase, format!("the handoff is in {phase}, not {from}")));
             patience.until_settled(ring).await?;
-            match ring.advance_handoff(from).await? {
+            match ring.advance_handoff(from, force).await? {
                 ended @ Handoff { phase: Phase::Ended, .. } => ended,
                 _ => patience.until_settled(ring).await?,
             }

@@ -15,6 +15,7 @@ use crate::http::auth::{Reader, Writer};
 use crate::http::call::Call;
 use crate::http::etag;
 use crate::http::problem::{Code, Problem, Result};
+use crate::http::writes::ForceQuery;
 use crate::registry::{Operation, Progress, Write};
 use crate::ring::{Phase, Ring};
 use crate::rules;
@@ -105,17 +106,18 @@ pub async fn get_handoff(call: Call<Reader>) -> Result<Response> {
 /// Advance a handoff
 ///
 /// From `copying` to `switched`, from there to `cleaning`, and from there to the end. Do each phase's work first.
+/// If a node has been out meanwhile, it gets 409 `confirmation_required`: copy again, and then send `force`.
 #[utoipa::path(
     post, path = "/v1/rings/{ring}/handoff/advance", tag = "handoffs", operation_id = "advanceHandoff", security(("token" = ["write"])),
-    params(IfMatch),
+    params(ForceQuery, IfMatch),
     request_body(content = StepRequest, example = json!({"from": "copying"})),
     responses(
         (status = 200, description = "Its new phase.", body = Handoff, headers(("ETag" = String))),
         (status = 404, description = NO_HANDOFF), (status = 409, description = CANNOT_STEP), (status = 412, description = NOT_AS_EXPECTED),
     ),
 )]
-pub async fn advance_handoff(call: Call<Writer>) -> Result<Response> {
-    step(call, Direction::Advance).await
+pub async fn advance_handoff(call: Call<Writer, ForceQuery>) -> Result<Response> {
+    step(&call, Direction::Advance, call.query.force).await
 }
 
 /// Take a handoff back
@@ -131,7 +133,7 @@ pub async fn advance_handoff(call: Call<Writer>) -> Result<Response> {
     ),
 )]
 pub async fn back_handoff(call: Call<Writer>) -> Result<Response> {
-    step(call, Direction::Back).await
+    step(&call, Direction::Back, None).await
 }
 
 /// List a handoff's work
@@ -177,13 +179,13 @@ pub async fn list_handoff_moves(call: Call<Reader, MovesQuery>) -> Result<Respon
     page.scan(&call.account, sides, cursor, fill).await
 }
 
-async fn step(call: Call<Writer>, direction: Direction) -> Result<Response> {
+async fn step<Q: Sync>(call: &Call<Writer, Q>, direction: Direction, force: Option<bool>) -> Result<Response> {
     let StepRequest { from } = call.parse(|_, text| wire::parse(text)).await?;
     let from = from.under_way().ok_or_else(|| Problem::invalid("from: a handoff cannot leave `ended`"))?;
     let before = call.app.fresh(&call.ring).await?;
     let kept = before.definition().handoff.as_deref().map_or(Side::New, Side::from);
-    let written = call.write(Operation::Step(Step { from, direction }), etag::condition(&call.headers)?, None).await?;
-    after_write(&call, &written.snapshot, kept).await
+    let written = call.write(Operation::Step(Step { from, direction }), etag::condition(&call.headers)?, force).await?;
+    after_write(call, &written.snapshot, kept).await
 }
 
 /// The write has been made, so a failure to look at the followers must not say otherwise.

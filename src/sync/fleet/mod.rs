@@ -23,13 +23,22 @@ pub struct Fleet {
     /// In the source's order.
     nodes: IndexMap<String, Tracked, foldhash::fast::RandomState>,
     is_source_well: bool,
+    was_in_handoff: bool,
 }
 
 impl Fleet {
     pub fn new(rules: Rules, source: Option<&Source>, checker: Option<Arc<Checker>>) -> Fleet {
         let weights_are_relative = source.is_some_and(Source::has_relative_weights);
         let (source, nodes) = (source.map(Source::label), IndexMap::default());
-        Fleet { rules, is_source_well: source.is_none(), source, weights_are_relative, checker, nodes }
+        Fleet {
+            rules,
+            is_source_well: source.is_none(),
+            source,
+            weights_are_relative,
+            checker,
+            nodes,
+            was_in_handoff: false,
+        }
     }
 
     pub fn has_source(&self) -> bool {
@@ -79,11 +88,16 @@ impl Fleet {
             Condition::Unsure(since) if self.rules.is_dry_run => Condition::Bad(since),
             condition => condition,
         }));
-        let weights = self.weights(ring);
+        let (weights, is_in_handoff) = (self.weights(ring), ring.handoff.is_some());
+        if std::mem::replace(&mut self.was_in_handoff, is_in_handoff) && !is_in_handoff {
+            // Weights and zones that were held back are now due.
+            self.nodes.values_mut().for_each(|tracked| tracked.has_news = true);
+        }
         let context = Context {
             rules: self.rules,
             source: self.source.as_deref(),
             is_source_well: self.is_source_well,
+            is_in_handoff,
             now,
             wait_to_eject: self.wait_to_eject(ring, &conditions, now),
         };
@@ -94,7 +108,7 @@ impl Fleet {
                 Condition::Good(_) => plan.counts.0 += 1,
                 _ => plan.counts.1 += 1,
             }
-            match ring.nodes.get(id.as_str()) {
+            match ring.member(id) {
                 Some(node) => context.plan_member(node, tracked, condition, weight, &mut plan),
                 None => context.plan_newcomer(id, tracked, condition, weight, &mut plan),
             }
@@ -110,7 +124,7 @@ impl Fleet {
 
     /// Tracks the ring's nodes that are ours, and forgets those that are nowhere any more.
     fn take_stock(&mut self, ring: &Definition, now: Instant) {
-        let ours = ring.nodes.values().filter(|node| labels::source_of(node) == self.source.as_deref());
+        let ours = ring.members().filter(|node| labels::source_of(node) == self.source.as_deref());
         let candidate = |node: &Node| Candidate::at(&*node.id, node.address());
         if self.source.is_none() {
             let listing: Listing = ours.map(|node| candidate(node)).collect();
@@ -132,20 +146,23 @@ impl Fleet {
         let memory =
             if self.rules.flushes { self.rules.keep_place_for + Duration::from_secs(86_400) } else { Duration::ZERO };
         self.nodes.retain(|id, tracked| {
-            tracked.absent_since.is_none_or(|since| now - since < memory) || ring.nodes.contains_key(id.as_str())
+            tracked.absent_since.is_none_or(|since| now - since < memory) || ring.member(id).is_some()
         });
     }
 
     /// Each node's weight, as the ring's algorithm can honour it.
     fn weights(&self, ring: &Definition) -> Vec<f64> {
         let listed = || self.nodes.values().filter(|tracked| tracked.absent_since.is_none());
-        let is_weighted =
-            |id: &String| ring.nodes.get(id.as_str()).is_some_and(|node| labels::source_weight(node) != 1.0);
+        let is_weighted = |id: &String| ring.member(id).is_some_and(|node| labels::source_weight(node) != 1.0);
         // Kubernetes' DNS shares 100 out equally, so its weights change with the number of pods.
         let mean_nothing = self.weights_are_relative
             && HashSet::from_iter(listed().map(|tracked| tracked.candidate.weight.to_bits())).len() == 1
             && !self.nodes.keys().any(is_weighted);
-        let weight = |tracked: &Tracked| ring.placement.weights().nearest(tracked.candidate.weight);
+        // Rounding 0 up would give keys to a node that is meant to have none. The ring says why it cannot take it.
+        let weight = |tracked: &Tracked| match tracked.candidate.weight {
+            weight if weight > 0.0 => ring.placement.weights().nearest(weight),
+            weight => weight,
+        };
         self.nodes.values().map(|tracked| if mean_nothing { 1.0 } else { weight(tracked) }).collect()
     }
 
@@ -153,7 +170,7 @@ impl Fleet {
     fn wait_to_eject(&self, ring: &Definition, conditions: &[Condition], now: Instant) -> Option<Duration> {
         let (mut lost, mut well, mut ours_up) = (0, 0, 0);
         for (id, &condition) in self.nodes.keys().zip(conditions) {
-            let Some(node) = ring.nodes.get(id.as_str()).filter(|node| !node.down) else { continue };
+            let Some(node) = ring.member(id).filter(|node| !node.down) else { continue };
             ours_up += usize::from(node.is_up());
             match condition {
                 // Checks are staggered, so those in doubt count, and so do those that have only just gone.
@@ -162,7 +179,7 @@ impl Fleet {
                 _ => well += usize::from(node.is_up()),
             }
         }
-        let has_others = ring.nodes.values().filter(|node| node.is_up()).count() > ours_up;
+        let has_others = ring.members().filter(|node| node.is_up()).count() > ours_up;
         (well > 0 || has_others).then_some(if lost > well.max(1) { self.rules.patience } else { Duration::ZERO })
     }
 }

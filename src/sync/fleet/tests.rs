@@ -205,3 +205,22 @@ fn equal_srv_weights_mean_nothing_until_some_have_differed() {
         assert_eq!(world.weights(), weights);
     }
 }
+
+#[test]
+fn during_a_handoff_states_and_addresses_go_on_and_the_rest_waits() {
+    let mut world = World::of("consul:s", 1);
+    let mut new = world.ring.clone();
+    new.nodes.shift_remove("a");
+    world.ring = crate::rules::handoff::begin(&world.ring, new, 0).unwrap();
+    std::mem::swap(&mut world.ring.nodes, &mut world.ring.handoff.as_mut().unwrap().other.nodes);
+    // The rules would refuse a join, a removal or a new weight, and that would fail the test.
+    world.tell(0, "a@moved b*3 c e");
+    world.run(700);
+    assert_eq!((world.up(), world.weights()), ("bc".into(), vec![1.0; 3]));
+    assert_eq!((world.ring.member("a").unwrap().address(), world.versions), ("moved", 2));
+
+    world.ring.handoff = None;
+    world.tell(0, "b*3 c e");
+    world.run(1);
+    assert_eq!((world.up(), world.weights()), ("bce".into(), vec![3.0, 1.0, 1.0]));
+}
