@@ -15,6 +15,10 @@ mod files;
 #[cfg(feature = "server")]
 pub mod http;
 #[cfg(feature = "server")]
+mod identify;
+#[cfg(feature = "server")]
+mod proxies;
+#[cfg(feature = "server")]
 pub mod registry;
 pub mod ring;
 pub mod rules;

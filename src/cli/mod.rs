@@ -5,6 +5,8 @@ mod backup;
 mod calls;
 mod example;
 mod health;
+mod identify;
+mod import;
 mod logging;
 mod options;
 mod serve;
@@ -17,11 +19,11 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::store::Location;
-use calls::{apply, failure, followers, handoff, lookup, nodes, rings, sync, watch};
+use calls::{apply, export, failure, followers, handoff, lookup, nodes, rings, sync, watch};
 pub use example::with_example_server;
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 other failure, 2 bad usage, 3 not found, 4 refused by the server, \
-    5 token missing or too weak, 6 server unreachable or busy.";
+    5 token missing or too weak, 6 server unreachable or busy, 7 the server differs from the file.";
 
 #[derive(Parser)]
 #[command(name = "ringway", version, about, after_help = EXIT_CODES)]
@@ -44,6 +46,12 @@ enum Command {
     Node(nodes::NodeCommand),
     /// Make rings match a file, and see what that moves
     Apply(apply::ApplyOptions),
+    /// Print rings as a ring file, or one as a proxy's configuration
+    Export(export::ExportOptions),
+    /// Print the ring file for a configuration of nginx, HAProxy or twemproxy
+    Import(import::ImportOptions),
+    /// Find the ring that your software uses now, from lines of "key<TAB>server" on standard input
+    Identify(identify::IdentifyOptions),
     /// Change a ring in phases, so that its data can move with no lost write
     #[command(subcommand)]
     Handoff(handoff::HandoffCommand),
@@ -103,6 +111,9 @@ impl Cli {
             Command::Ring(command) => self.client.call(async |session| rings::run(session, command).await),
             Command::Node(command) => self.client.call(async |session| nodes::run(session, command).await),
             Command::Apply(options) => self.client.call(async |session| apply::run(session, options).await),
+            Command::Export(options) => self.client.call(async |session| export::run(session, options).await),
+            Command::Import(options) => import::run(options),
+            Command::Identify(options) => identify::run(options),
             Command::Handoff(command) => self.client.call(async |session| handoff::run(session, command).await),
             Command::Lookup(options) => self.client.call(async |session| lookup::run(session, options).await),
             Command::Watch { ring } => self.client.call(async |session| watch::run(session, ring).await),

@@ -48,7 +48,7 @@ pub use size::Size;
 pub type NodeIndex = u16;
 
 /// Marks a slot or a stretch that no node owns.
-const NOBODY: NodeIndex = NodeIndex::MAX;
+pub(crate) const NOBODY: NodeIndex = NodeIndex::MAX;
 
 /// The most nodes that a [`NodeIndex`] can tell apart.
 pub const MAX_NODES: usize = NOBODY as usize;

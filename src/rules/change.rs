@@ -57,6 +57,7 @@ pub struct RingSpec {
     pub placement: PlacementSpec,
     pub copies: Option<u32>,
     pub nodes: Option<Vec<NodeSpec>>,
+    pub table: Option<Box<super::TableSpec>>,
 }
 
 /// What became of the nodes that a change named.

@@ -115,6 +115,9 @@ impl<'a> Draft<'a> {
         if self.current.is_some() && !remapped.is_empty() && !remap {
             return Err(Error::RemapRequired(remapped));
         }
+        if let Some(table) = &spec.table {
+            self.restored = table.start(self.current, &next, remap)?.map(Arc::new);
+        }
         (self.size, self.next) = (next.size(), next);
         Ok(Outcome::default())
     }

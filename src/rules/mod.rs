@@ -14,6 +14,7 @@ mod node;
 mod pasted;
 mod round;
 mod scope;
+mod table;
 mod text;
 
 pub use change::{Change, Outcome, RingSpec};
@@ -25,4 +26,5 @@ pub use limits::Limits;
 pub use node::{MAX_META_BYTES, NodeFields, NodeSpec};
 pub use round::{Proposal, Round};
 pub use scope::Scope;
+pub use table::TableSpec;
 pub use text::{check_follower_id, check_ring_name, check_ring_pattern};

@@ -12,8 +12,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{
-    Error, Location, MIGRATOR, NewVersion, ROWS_PER_STATEMENT, Store, Transaction, VersionKind, query, sql,
-    sqlite,
+    Error, Location, MIGRATOR, NewVersion, ROWS_PER_STATEMENT, Store, Transaction, VersionKind, query, sql, sqlite,
 };
 
 /// How much a backup holds.

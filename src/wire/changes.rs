@@ -64,6 +64,14 @@ pub struct Diff {
     /// The change in one line.
     #[schema(example = "added cache-d")]
     pub summary: String,
+    /// The nodes that only the later side has.
+    #[serde(default)]
+    #[schema(required, example = json!(["cache-d"]))]
+    pub added: Vec<String>,
+    /// The nodes that only the earlier side has.
+    #[serde(default)]
+    #[schema(required, example = json!([]))]
+    pub removed: Vec<String>,
     /// Each field that differs, of the ring or of a node that is on both sides.
     pub changes: Vec<FieldChange>,
     /// Why the change looks like a mistake. If there are any, the write needs `force=true`.

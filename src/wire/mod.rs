@@ -15,6 +15,7 @@ mod node;
 mod parse;
 mod problem;
 mod ring;
+mod table;
 mod values;
 
 pub use changes::*;
@@ -29,6 +30,7 @@ pub use node::*;
 pub(crate) use parse::{malformed, parse, parse_value, unless_malformed};
 pub use problem::{Code, Problem};
 pub use ring::*;
+pub use table::Table;
 pub(crate) use values::Whole;
 
 /// The longest key, in bytes. It is fixed, because a longer one would not fit PostgreSQL's index.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use super::values::{Capped, Whole};
-use super::{HandoffSummary, Node, NodeEntry, NodeInput, Problem, Result, node};
+use super::{HandoffSummary, Node, NodeEntry, NodeInput, Problem, Result, Table, node};
 use crate::catalog::Snapshot;
 use crate::ring::algorithm::Weights;
 use crate::ring::{self, Accepts, PlacementSpec, Quoted, Setting, SettingValue, Settings};
@@ -56,6 +56,8 @@ pub struct RingInput {
     /// Replaces the list, except that an unlisted node that is `self_registered` stays. A node may be just its id.
     #[schema(value_type = Option<Vec<NodeInput>>)]
     pub nodes: Option<Vec<NodeEntry>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub table: Option<Table>,
     /// If given, it must be the name in the path.
     pub name: Option<String>,
     /// Ignored, so that what was read can be sent back. Use `If-Match` for a conditional write.
@@ -193,7 +195,7 @@ impl RingSummary {
 }
 
 impl RingInput {
-    const FIELDS: [&str; 6] = ["algorithm", "hash_tag", "copies", "nodes", "name", "version"];
+    const FIELDS: [&str; 7] = ["algorithm", "hash_tag", "copies", "nodes", "table", "name", "version"];
 
     pub(crate) fn into_spec_of(self, path_name: &str) -> Result<RingSpec> {
         if let Some(name) = self.name.filter(|name| name != path_name) {
@@ -207,6 +209,7 @@ impl RingInput {
         Ok(RingSpec {
             placement: PlacementSpec { algorithm, settings: self.settings, hash_tag: self.hash_tag },
             copies: self.copies,
+            table: self.table.map(Table::into_spec).transpose()?.map(Box::new),
             nodes: self.nodes.map(|nodes| node::specs("nodes", nodes)).transpose()?,
         })
     }
@@ -235,6 +238,7 @@ impl<'de> Visitor<'de> for RingInput {
                 ("hash_tag", _) => self.hash_tag = map.next_value()?,
                 ("copies", _) => self.copies = map.next_value::<Option<_>>()?.map(|Whole(copies)| copies),
                 ("nodes", _) => self.nodes = map.next_value::<Option<_>>()?.map(|Capped(nodes)| nodes),
+                ("table", _) => self.table = map.next_value()?,
                 ("name", _) => self.name = map.next_value()?,
                 ("version" | "handoff", _) => drop(map.next_value::<IgnoredAny>()?),
                 (_, Some(setting)) => {

@@ -3,7 +3,7 @@ use std::process::{Child, Command, Stdio};
 
 use crate::support::*;
 
-fn command(server: &Server, line: &str) -> Command {
+pub fn command(server: &Server, line: &str) -> Command {
     let mut command = ringway();
     command.env("RINGWAY_URL", server.address()).args(line.split(' '));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

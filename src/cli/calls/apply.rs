@@ -5,9 +5,9 @@ use clap::Args;
 use serde_json::json;
 
 use super::change::{Caution, Report};
-use super::{Session, ring_file};
+use super::{Session, drift};
 use crate::client::{self, Change};
-use crate::files::text;
+use crate::files::{rings, text};
 use crate::wire;
 
 #[derive(Args)]
@@ -17,15 +17,27 @@ pub struct ApplyOptions {
     /// Allow changes to placement settings, which move nearly every key
     #[arg(long)]
     remap: bool,
+    /// Change nothing: print each difference, and exit with 7 if there is any
+    #[arg(long, conflicts_with_all = ["dry_run", "max_moved"])]
+    check: bool,
+    /// Apply nothing if, in any ring, more than this share of the keys would change holders
+    #[arg(long, value_name = "PERCENT", value_parser = share)]
+    max_moved: Option<f64>,
     #[command(flatten)]
     caution: Caution,
 }
 
-pub async fn run(session: &Session, ApplyOptions { file, remap, caution }: &ApplyOptions) -> anyhow::Result<()> {
+pub async fn run(
+    session: &Session,
+    ApplyOptions { file, remap, check, max_moved, caution }: &ApplyOptions,
+) -> anyhow::Result<()> {
     let definitions =
-        ring_file::parse(&text::read_file(file)?).with_context(|| format!("cannot use {}", file.display()))?;
+        rings::parse(&text::read_file(file)?).with_context(|| format!("cannot use {}", file.display()))?;
+    if *check {
+        return drift::check(session, definitions).await;
+    }
     let (mut caution, has_several, mut rings) = (*caution, definitions.len() > 1, Vec::new());
-    caution.remap = *remap;
+    (caution.remap, caution.most_moved) = (*remap, *max_moved);
     // A mistake in the last ring must not leave the first ones changed.
     for (name, definition) in definitions {
         let ring = session.client.ring(&name);
@@ -55,4 +67,9 @@ pub async fn run(session: &Session, ApplyOptions { file, remap, caution }: &Appl
         })?;
     }
     outcome
+}
+
+fn share(percent: &str) -> Result<f64, &'static str> {
+    let percent = percent.trim_end_matches('%').trim().parse().ok().filter(|percent| (0.0..=100.0).contains(percent));
+    percent.map(|percent: f64| percent / 100.0).ok_or("write a percentage from 0 to 100, such as 12.5")
 }

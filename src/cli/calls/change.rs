@@ -23,6 +23,9 @@ pub struct Caution {
     force: bool,
     #[arg(skip)]
     pub remap: bool,
+    /// The largest share of the keys whose holders may change.
+    #[arg(skip)]
+    pub most_moved: Option<f64>,
     /// Begin a handoff with this many seconds to settle, in place of making the change at once.
     #[arg(skip)]
     pub handoff: Option<u32>,
@@ -72,10 +75,18 @@ impl Caution {
     pub async fn check(self, ring: &RingClient, plan: &Plan) -> Result<Tagged<Diff>, Error> {
         let read_at = if let Condition::At(etag) = &plan.based_on { Some(etag) } else { None };
         let preview = ring.preview(&plan.change, read_at).await?;
-        let Diff { remap, summary, moved, doubts, .. } = &preview.value;
+        let Diff { remap, summary, moved, holders_moved, doubts, .. } = &preview.value;
+        let too_many = self.most_moved.filter(|&most| preview.etag.is_some() && moved.max(*holders_moved) > most);
         match plan.change {
             _ if matches!(plan.based_on, Condition::Absent) && preview.etag.is_some() => {
                 Err(refusal(Code::PreconditionFailed, "the ring was created meanwhile"))
+            }
+            _ if let Some(most) = too_many => {
+                let (moved, most) = (percent(moved.max(*holders_moved)), percent(most));
+                Err(refusal(
+                    Code::InvalidInput,
+                    format!("this ({summary}) moves {moved} of the keys, and --max-moved allows {most}"),
+                ))
             }
             _ if self.dry_run => Ok(preview),
             Change::Ring(_) if *remap && !self.remap => {

@@ -8,6 +8,10 @@ use crate::wire::{Code, Problem};
 #[error("{0}")]
 pub struct BadUsage(pub &'static str);
 
+#[derive(Debug, thiserror::Error)]
+#[error("the server differs from the file")]
+pub struct Drifted;
+
 /// A refusal that a command makes itself, as the server would.
 pub fn refusal(code: Code, cause: impl Into<String>) -> Error {
     Problem::new(code, cause).into()
@@ -47,6 +51,7 @@ fn advice(code: Code) -> Option<&'static str> {
 pub fn exit_code(failure: &anyhow::Error) -> u8 {
     match failure.downcast_ref::<Error>() {
         _ if failure.is::<BadUsage>() => 2,
+        _ if failure.is::<Drifted>() => 7,
         // An answer that makes no sense has the status 500, and trying again will not mend it.
         Some(Error::Refused(problem)) if problem.code == Code::Other && problem.status == 500 => 1,
         Some(error) if error.is_temporary() => 6,

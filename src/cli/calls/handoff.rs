@@ -9,13 +9,13 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args, Subcommand};
 use tokio::time::{Instant, sleep};
 
+use super::Session;
 use super::change::Caution;
 use super::failure::refusal;
 use super::output::printable;
 use super::settings::SettingFlags;
-use super::{Session, ring_file};
 use crate::client::{Change, Error, RingClient};
-use crate::files::text;
+use crate::files::{rings, text};
 use crate::ring::Algorithm;
 use crate::wire::{self, Code, Handoff, NodeChanges, NodeInput, NodeState, Phase, RingInput, Side};
 
@@ -163,8 +163,8 @@ impl ChangeFlags {
         Ok(match self {
             ChangeFlags { version: Some(version), .. } => Change::Rollback(*version),
             ChangeFlags { file: Some(file), .. } => {
-                let rings = ring_file::parse(&text::read_file(file)?)
-                    .with_context(|| format!("cannot use {}", file.display()))?;
+                let rings =
+                    rings::parse(&text::read_file(file)?).with_context(|| format!("cannot use {}", file.display()))?;
                 let found = rings.into_iter().find(|(found, _)| found == name);
                 let (_, ring) = found.with_context(|| format!("{} has no ring {name:?}", file.display()))?;
                 Change::Ring(wire::parse_value(ring).map_err(Error::from)?)

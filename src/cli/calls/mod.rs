@@ -2,20 +2,22 @@
 
 pub mod apply;
 mod change;
+mod drift;
+pub mod export;
 pub mod failure;
 pub mod followers;
 pub mod handoff;
 mod key_format;
 mod keys;
 pub mod lookup;
+mod mirror;
 pub mod nodes;
 mod output;
-mod ring_file;
 pub mod rings;
 mod session;
 mod settings;
 pub mod sync;
 pub mod watch;
 
-pub use output::printable;
+pub use output::{percent, printable};
 pub use session::{ClientOptions, Session};

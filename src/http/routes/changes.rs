@@ -201,6 +201,9 @@ fn diff_between(before: &Ring, after: &Ring, existed: bool, doubts: Vec<String>)
         from,
         to,
     });
+    let ids = |is_wanted: fn(&&ring::NodeDelta) -> bool| {
+        delta.nodes.iter().filter(is_wanted).map(|node| node.node().id.to_string()).collect()
+    };
     Diff {
         moved: diff.moved,
         holders_moved: diff.holders_moved,
@@ -209,7 +212,11 @@ fn diff_between(before: &Ring, after: &Ring, existed: bool, doubts: Vec<String>)
         sampled: diff.sampled,
         truncated: diff.truncated,
         changed,
-        remap: old.placement != new.placement,
+        added: ids(|node| matches!(node, ring::NodeDelta::Added(_))),
+        removed: ids(|node| matches!(node, ring::NodeDelta::Removed(_))),
+        // With the same nodes, only another table can move a slot.
+        remap: old.placement != new.placement
+            || (diff.moved > 0.0 && !new.table.owners.is_empty() && old.nodes == new.nodes),
         summary: if changed { delta.summary() } else { "no change".to_owned() },
         changes: changes.collect(),
         doubts,

@@ -1,10 +1,12 @@
 //! Files of rings, in YAML or JSON.
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use serde_json::{Map, Value};
 
 use crate::files::yaml;
-use crate::ring::Quoted;
+use crate::ring::{Definition, Quoted};
+use crate::rules::{Change, Draft, Limits, Scope, check_ring_name};
+use crate::wire::{self, RingInput};
 
 /// Each ring's name and definition. A document is one ring, a list of them, or `rings:` with a
 /// list or a map by name.
@@ -46,6 +48,16 @@ pub fn parse(text: &str) -> anyhow::Result<Vec<(String, Value)>> {
     }
     ensure!(!rings.is_empty(), "it holds no ring");
     Ok(rings.into_iter().collect())
+}
+
+/// What a server with the default limits would make of a new ring.
+pub fn define(name: &str, ring: Value) -> anyhow::Result<Definition> {
+    check_ring_name(name)?;
+    let spec = wire::parse_value(ring).and_then(|ring: RingInput| ring.into_spec_of(name));
+    let (spec, lapsed) = (spec.map_err(|problem| anyhow!(problem.detail))?, Default::default());
+    let mut draft = Draft::new(None, Limits::default(), &lapsed);
+    draft.apply(&Change::Define { spec, remap: true }, Scope::AllNodes)?;
+    draft.finish().context("it defines no ring")
 }
 
 #[cfg(test)]

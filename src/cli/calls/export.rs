@@ -1,0 +1,82 @@
+//! Rings as a ring file, or as a proxy's configuration.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use clap::Args;
+
+use super::failure::BadUsage;
+use super::{Session, mirror};
+use crate::catalog::Snapshot;
+use crate::files::{self, ring_text};
+use crate::proxies::{Choices, Format};
+
+#[derive(Args)]
+pub struct ExportOptions {
+    /// All of them if left out
+    rings: Vec<String>,
+    /// Write one ring as this proxy's configuration, in place of a ring file
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+    #[command(flatten)]
+    choices: Choices,
+    /// Write to this file, all at once
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Keep running, and write the file again at each change
+    #[arg(long, requires_all = ["out", "format"])]
+    watch: bool,
+    /// A shell command to run after each write. If it fails, the last good file is put back
+    #[arg(long, value_name = "COMMAND", requires = "watch")]
+    exec: Option<String>,
+}
+
+pub async fn run(session: &Session, options: &ExportOptions) -> anyhow::Result<()> {
+    let follower = session.client.follower().id(None);
+    let text = match (options.format, &options.rings[..]) {
+        (Some(format), [name]) => {
+            format.check(&options.choices).map_err(BadUsage)?;
+            let follower = follower.start()?;
+            let render = |snapshot: &Snapshot| format.write(name, snapshot.definition(), &options.choices);
+            if let Some(file) = options.out.as_deref().filter(|_| options.watch) {
+                return mirror::run(&follower, name, render, file, options.exec.as_deref()).await;
+            }
+            follower.ring(name).await?;
+            render(&*follower.catalog().get(name)?)?
+        }
+        (Some(_), _) => return Err(BadUsage("--format takes exactly one ring").into()),
+        (None, named) => {
+            let names = match named {
+                [] => session.client.rings(false).await?.rings.into_iter().map(|ring| ring.name).collect(),
+                _ => indexmap::IndexSet::<_>::from_iter(named.iter().cloned()),
+            };
+            ensure!(!names.is_empty(), "there are no rings to export");
+            let follower =
+                follower.rings(if named.is_empty() { vec!["*".to_owned()] } else { named.to_vec() }).start()?;
+            let mut documents = Vec::new();
+            for name in &names {
+                follower.ring(name).await?;
+                documents.push(document(&*follower.catalog().get(name)?));
+            }
+            documents.join("---\n")
+        }
+    };
+    match &options.out {
+        Some(file) => files::replace(file, text.as_bytes()).with_context(|| format!("cannot write {}", file.display())),
+        None => Ok(io::stdout().write_all(text.as_bytes())?),
+    }
+}
+
+fn document(snapshot: &Snapshot) -> String {
+    let ring = snapshot.definition();
+    let notes = [
+        (ring.handoff.is_some(), "A handoff is under way. This is the side that is read."),
+        (
+            ring.nodes.values().any(|node| node.self_registered),
+            "The nodes that registered themselves are listed too. Delete them here to leave them to come and go.",
+        ),
+    ];
+    let notes = notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned());
+    ring_text::document(&snapshot.name, ring, &Vec::from_iter(notes))
+}

@@ -1,0 +1,100 @@
+//! Keeping a file in step with a ring, and the program that reads it in step with the file.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::printable;
+use crate::catalog::{Selection, Snapshot};
+use crate::client::Follower;
+use crate::files;
+
+/// Changes that come within this time of the first make one reload. A proxy keeps its old workers for a while after each.
+const FOLD: Duration = Duration::from_millis(100);
+const BETWEEN_RELOADS: Duration = Duration::from_secs(1);
+const RETRY_AFTER: Duration = Duration::from_secs(5);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Runs until interrupted. Once it has started, no trouble ends it or touches the last good file.
+pub async fn run(
+    follower: &Follower,
+    name: &str,
+    render: impl Fn(&Snapshot) -> anyhow::Result<String>,
+    file: &Path,
+    command: Option<&str>,
+) -> anyhow::Result<()> {
+    let changes = follower.catalog().subscribe(Selection::new([name]));
+    let (mut installed, mut told) = (None, String::new());
+    let mut tell = |news: String| {
+        if std::mem::replace(&mut told, news) != told {
+            _ = writeln!(io::stderr(), "{}", printable(&told));
+        }
+    };
+    while let Err(error) = follower.ring(name).await {
+        ensure!(error.is_temporary(), error);
+        tell(format!("Waiting: {error}"));
+        sleep(BETWEEN_RELOADS).await;
+    }
+    // A ring that has nodes and cannot be written is a mistake to stop for. One with none up may yet get some.
+    let first = follower.catalog().get(name)?;
+    if first.definition().answering().contains(&true) {
+        render(&first)?;
+    }
+    loop {
+        drop(changes.take_changed());
+        let mut update = async || {
+            let snapshot = follower.catalog().get(name)?;
+            let text = Some(render(&snapshot)?);
+            if let Some(new) = text.as_deref().filter(|_| text != installed) {
+                install(file, new, command).await?;
+                tell(format!("{name} version {}: wrote {}", snapshot.head.version, file.display()));
+                installed = text;
+                sleep(BETWEEN_RELOADS).await;
+            }
+            follower.failure().map_or(anyhow::Ok(()), |failure| Err(failure.into()))
+        };
+        if let Err(error) = update().await {
+            tell(format!("Keeping {} as it is: {error:#}", file.display()));
+        }
+        if timeout(RETRY_AFTER, changes.changed()).await.is_ok() {
+            sleep(FOLD).await;
+        }
+    }
+}
+
+async fn install(file: &Path, text: &str, command: Option<&str>) -> anyhow::Result<()> {
+    let earlier = std::fs::read(file);
+    files::replace(file, text.as_bytes()).context("cannot write it")?;
+    let Some(command) = command else { return Ok(()) };
+    let outcome = execute(command).await;
+    if let (Err(_), Ok(earlier)) = (&outcome, earlier) {
+        files::replace(file, &earlier).context("the command failed, and the last good file cannot be put back")?;
+    }
+    outcome
+}
+
+/// Nothing of the ring is given to the shell.
+async fn execute(command: &str) -> anyhow::Result<()> {
+    let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
+    let mut child = Command::new(shell)
+        .args([flag, command])
+        .env_remove("RINGWAY_TOKEN")
+        .stdin(Stdio::null())
+        .spawn()
+        .context("cannot run a shell")?;
+    let began = Instant::now();
+    while began.elapsed() < COMMAND_TIMEOUT {
+        if let Some(status) = child.try_wait()? {
+            ensure!(status.success(), "the command failed ({status})");
+            return Ok(());
+        }
+        sleep(Duration::from_millis(20)).await;
+    }
+    child.kill()?;
+    child.wait()?;
+    bail!("the command did not end within {} s", COMMAND_TIMEOUT.as_secs())
+}

@@ -1,0 +1,117 @@
+//! Rings kept in git: `export`, and `apply` with `--check` and `--max-moved`.
+
+use std::io::Write;
+
+use crate::command_line::{command, run, run_with};
+use crate::support::*;
+
+fn owners(server: &Server, ring: &str) -> Value {
+    server.post(&format!("{ring}/lookup"), json!({"keys": numbered("key", 2000)})).ok()["nodes"].take()
+}
+
+fn apply(server: &Server, flags: &str, file: &str) -> (i32, String) {
+    run_with(server, format!("apply - {flags}").trim_end(), file.as_bytes())
+}
+
+/// The exit code and the report.
+fn check(server: &Server, file: &str) -> (i32, String) {
+    let mut child = command(server, "apply - --check").spawn().unwrap();
+    child.stdin.take().unwrap().write_all(file.as_bytes()).unwrap();
+    let output = child.wait_with_output().unwrap();
+    (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
+}
+
+/// Its table is not the one that a new ring of these nodes gets.
+fn balanced_with_a_past(server: &Server) {
+    server.put("r", json!({"algorithm": "balanced", "nodes": ["x", "a"]})).ok();
+    server.put("r/nodes/b", json!({"weight": 2, "zone": "no"})).ok();
+    server.put("r/nodes/c", json!({"state": "down"})).ok();
+    server.delete("r/nodes/x").ok();
+}
+
+#[test]
+fn every_algorithm_s_export_gives_the_same_answers_on_another_server() {
+    let (here, there) = (Server::start(), Server::start());
+    let names = ringway::ring::Algorithm::names();
+    for name in &names {
+        here.put(name, json!({"algorithm": name, "nodes": ["3", {"id": "1", "state": "down"}, "2"]})).ok();
+        here.put(&format!("{name}/nodes/4"), json!({"ttl_seconds": 600, "meta": {"v": "1.10"}})).ok();
+    }
+    let file = run(&here, "export");
+    assert!(!file.contains("version") && !file.contains("state: up"), "{file}");
+    assert_eq!(check(&here, &file).0, 0, "{}", check(&here, &file).1);
+    assert_eq!(apply(&there, "", &file).0, 0);
+    for name in names {
+        assert_eq!(owners(&there, name), owners(&here, name), "{name}");
+    }
+    assert_eq!(run_with(&here, "export missing", b"").0, 3);
+}
+
+#[test]
+fn a_table_replaces_another_only_with_remap_and_one_that_is_outdated_moves_nothing_more() {
+    let (here, there, disk) = (Server::start(), Server::start(), Store::sqlite());
+    balanced_with_a_past(&here);
+    let file = run(&here, "export r");
+    let without_table = file.split("# Which node").next().unwrap();
+    assert_eq!(apply(&there, "", without_table).0, 0);
+    assert_ne!(owners(&there, "r"), owners(&here, "r"));
+    let sidecar = disk.follow(there.address(), &[]);
+    assert_eq!(owners(&sidecar, "r"), owners(&there, "r"));
+
+    assert_eq!(check(&there, &file).0, 7);
+    let (code, said) = apply(&there, "", &file);
+    assert!(code == 4 && said.contains("--remap"), "{said}");
+    assert_eq!(apply(&there, "--remap", &file).0, 0);
+    assert_eq!(owners(&there, "r"), owners(&here, "r"));
+    eventually("a follower has the table too", || owners(&sidecar, "r") == owners(&here, "r"));
+
+    for added in ["  - d\n", "  - d\n  - e\n"] {
+        let edited = |file: &str| file.replacen("nodes:\n", &format!("nodes:\n{added}"), 1);
+        assert_eq!((apply(&there, "", &edited(&file)).0, apply(&here, "", &edited(without_table)).0), (0, 0));
+        assert_eq!(owners(&there, "r"), owners(&here, "r"));
+        assert_eq!(check(&there, &edited(&file)).0, 0);
+    }
+    for (old, new) in [
+        ("owners: \"", "owners: \"!"),
+        ("owners: \"", "owners: \"AAAA"),
+        ("[\"a\", ", "["),
+        ("slots: 65536", "slots: 256"),
+    ] {
+        let (code, said) = apply(&there, "--remap", &file.replace(old, new));
+        assert!(code == 4 && said.contains("table: "), "{new}: {said}");
+    }
+}
+
+#[test]
+fn check_names_each_difference_and_what_the_file_does_not_cover() {
+    let server = Server::start();
+    server.put("r", json!({"nodes": ["a", {"id": "b", "state": "down"}, "c"]})).ok();
+    server.put("other", json!({})).ok();
+    let notes = "  Note: node b is down, which the file does not say, and would stay down.\nNote: the file does not cover these rings: other.\n";
+    assert_eq!(check(&server, "name: r\nnodes: [a, b, c]"), (0, format!("r: matches\n{notes}")));
+
+    let (code, report) = check(&server, "name: r\ncopies: 2\nnodes: [{id: a, weight: 2}, b, d]\n---\nname: new");
+    assert_eq!(code, 7);
+    for line in [
+        "copies is 1 on the server, and 2 in the file",
+        "node a: weight is 1 on the server, and 2 in the file",
+        "node d is only in the file",
+        "node c is only on the server",
+        "new: is not on the server",
+    ] {
+        assert!(report.contains(line), "{report}");
+    }
+    assert_eq!((server.get("r").ok()["version"].take(), server.get("new").status), (json!(1), 404));
+}
+
+#[test]
+fn max_moved_stops_the_whole_file() {
+    let server = Server::start();
+    server.put("r", json!({"algorithm": "balanced", "nodes": ["a", "b", "c"]})).ok();
+    let file = "name: new\nnodes: [a]\n---\nname: r\nnodes: [a, b, c, d]";
+    let (code, said) = apply(&server, "--max-moved 24", file);
+    assert!(code == 4 && said.contains("moves 25.00% of the keys"), "{said}");
+    assert_eq!(server.get("new").status, 404);
+    assert_eq!(apply(&server, "--max-moved 101", file).0, 2);
+    assert_eq!(apply(&server, "--max-moved 25%", file).0, 0);
+}
