@@ -35,6 +35,7 @@ fn node_text(node: &Node) -> String {
         ("state", node.down.then(|| "down".to_owned())),
         ("ttl_seconds", seconds(node.ttl_seconds)),
         ("forget_seconds", seconds(node.forget_seconds)),
+        ("self_registered", node.self_registered.then(|| "true".to_owned())),
         ("checked", node.checked.then(|| "true".to_owned())),
     ];
     let mut text: String =

@@ -70,7 +70,9 @@ fn states_and_addresses_reach_both_sides_and_the_feed_and_nothing_else_changes()
     let moved = NodeFields { address: Some("elsewhere".into()), down: Some(true), ..NodeFields::default() };
     for id in ["cache-0", "cache-2", "new"] {
         let next = try_change(Some(&ring), &patch(id, moved.clone())).unwrap().unwrap();
-        assert_eq!(Edit::between(&ring, &next).unwrap().apply(&ring).unwrap(), next);
+        // The first outage is a change to the handoff itself, so the ring is sent whole.
+        let edited = Edit::between(&ring, &next).map(|edit| edit.apply(&ring).unwrap());
+        assert_eq!(edited.as_ref(), (id != "cache-0").then_some(&next));
         ring = next;
     }
     let shown = |side: &Definition| {

@@ -11,6 +11,11 @@ fn spreads_keys(settings: &PlacementSpec) -> bool {
     settings.settings.name("hash") != "djbx33a-php64"
 }
 
+/// Sums of shares are exact, but for Envoy's positions, which have more bits than a float.
+fn are_equal(ring: &Ring, a: f64, b: f64) -> bool {
+    a == b || (ring.definition().placement.algorithm().name == "envoy" && (a - b).abs() < 1e-14)
+}
+
 fn scattered_keys() -> Vec<String> {
     let mut random = fastrand::Rng::with_seed(1);
     (0..SAMPLES).map(|_| random.u128(..).to_string()).collect()
@@ -30,7 +35,7 @@ fn shares_and_transfers_agree_with_sampled_keys() {
             assert!((sampled - node.share).abs() < TOLERANCE, "{id}: {sampled} against {node:?}");
         }
         let total: f64 = balance.shares.iter().map(|node| node.share).sum();
-        assert_eq!(total, f64::from(before.answering_count() > 0));
+        assert!(are_equal(&before, total, f64::from(before.answering_count() > 0)), "{total}");
 
         let mut sampled = HashMap::new();
         for pair in old.into_iter().zip(new).filter(|(from, to)| from != to) {
@@ -38,7 +43,7 @@ fn shares_and_transfers_agree_with_sampled_keys() {
         }
         let diff = before.diff(&after);
         assert!(!diff.sampled);
-        assert_eq!(diff.moved, diff.transfers.iter().map(|transfer| transfer.share).sum::<f64>());
+        assert!(are_equal(&before, diff.moved, diff.transfers.iter().map(|transfer| transfer.share).sum()));
         for Transfer { from, to, share } in diff.transfers {
             let pair = (from.map(|node| &*before.node(node).id), to.map(|node| &*after.node(node).id));
             assert!((sampled.remove(&pair).unwrap_or(0.0) - share).abs() < TOLERANCE);
@@ -62,7 +67,7 @@ fn what_a_node_gains_less_what_it_loses_is_exactly_its_change_of_share() {
             from.inspect(|&node| *ledger.entry(&before.node(node).id).or_default() -= share);
             to.inspect(|&node| *ledger.entry(&after.node(node).id).or_default() += share);
         }
-        assert!(ledger.values().all(|&rest| rest == 0.0), "{ledger:?}");
+        assert!(ledger.values().all(|&rest| are_equal(&before, rest, 0.0)), "{ledger:?}");
     });
 }
 

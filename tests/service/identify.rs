@@ -10,7 +10,7 @@ fn identify(server: &Server, servers: &str, samples: &str) -> (i32, String) {
 }
 
 fn addresses(server: &Server, ring: &str, keys: &[String]) -> Value {
-    server.post(&format!("{ring}/lookup?field=address"), json!({"keys": keys})).ok()["nodes"].take()
+    server.post(&format!("{ring}/lookup?as=address"), json!({"keys": keys})).ok()["nodes"].take()
 }
 
 fn samples(server: &Server, keys: &[String]) -> String {

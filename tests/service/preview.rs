@@ -5,11 +5,12 @@ fn a_preview_is_exactly_what_the_write_then_does_on_every_algorithm() {
     let (server, keys) = (Server::start(), numbered("key-", 200));
     for ring in ringway::ring::Algorithm::names() {
         let at = |route: &str| format!("{ring}{route}");
-        server.put(ring, json!({"algorithm": ring, "copies": 2, "nodes": ["a", "b", "c", "d"]})).ok();
+        let [a, b, c, d, e, x] = [1, 2, 3, 4, 5, 6].map(|number| id_under(ring, number));
+        server.put(ring, json!({"algorithm": ring, "copies": 2, "nodes": [a, b, c, d]})).ok();
         server.patch(&at("/keys"), json!({"add": keys})).ok();
         let (edit, whole, back) = (
-            json!({"add": ["e"], "remove": ["a"]}),
-            json!({"nodes": ["b", "x", {"id": "c", "state": "down"}]}),
+            json!({"add": [e], "remove": [a]}),
+            json!({"nodes": [b, x, {"id": c, "state": "down"}]}),
             json!({"version": 1}),
         );
         let changes = [

@@ -34,8 +34,9 @@ fn every_algorithm_s_export_gives_the_same_answers_on_another_server() {
     let (here, there) = (Server::start(), Server::start());
     let names = ringway::ring::Algorithm::names();
     for name in &names {
-        here.put(name, json!({"algorithm": name, "nodes": ["3", {"id": "1", "state": "down"}, "2"]})).ok();
-        here.put(&format!("{name}/nodes/4"), json!({"ttl_seconds": 600, "meta": {"v": "1.10"}})).ok();
+        here.put(name, json!({"algorithm": name, "nodes": [id_under(name, 3), {"id": id_under(name, 1), "state": "down"}, id_under(name, 2)]})).ok();
+        here.put(&format!("{name}/nodes/{}", id_under(name, 4)), json!({"ttl_seconds": 600, "meta": {"v": "1.10"}}))
+            .ok();
     }
     let file = run(&here, "export");
     assert!(!file.contains("version") && !file.contains("state: up"), "{file}");
@@ -65,10 +66,11 @@ fn a_table_replaces_another_only_with_remap_and_one_that_is_outdated_moves_nothi
     assert_eq!(owners(&there, "r"), owners(&here, "r"));
     eventually("a follower has the table too", || owners(&sidecar, "r") == owners(&here, "r"));
 
-    for added in ["  - d\n", "  - d\n  - e\n"] {
+    for (version, added, newest) in [(2, "  - d\n", "d"), (3, "  - d\n  - e\n", "e")] {
         let edited = |file: &str| file.replacen("nodes:\n", &format!("nodes:\n{added}"), 1);
-        assert_eq!((apply(&there, "", &edited(&file)).0, apply(&here, "", &edited(without_table)).0), (0, 0));
-        assert_eq!(owners(&there, "r"), owners(&here, "r"));
+        assert_eq!(apply(&there, "", &edited(&file)).0, 0);
+        let transfers = there.get(&format!("r/diff?from={version}")).ok()["transfers"].take();
+        assert!(!items(&transfers).is_empty() && items(&transfers).iter().all(|transfer| transfer["to"] == newest));
         assert_eq!(check(&there, &edited(&file)).0, 0);
     }
     for (old, new) in [

@@ -37,8 +37,14 @@ fn a_restarted_sidecar_gives_the_same_answers_with_no_server() {
     let rings = column(&server.get("/v1/algorithms").ok()["algorithms"], "name");
     let rings: Vec<_> = items(&rings).iter().map(|name| name.as_str().unwrap()).collect();
     for ring in rings.iter().chain(&["gone"]) {
-        server.put(ring, json!({"algorithm": rings.contains(ring).then_some(ring), "nodes": numbered("n", 9)})).ok();
-        server.delete(&format!("{ring}/nodes/n3")).ok();
+        let nodes = numbered("1", 9);
+        server
+            .put(
+                &format!("{ring}?force=true"),
+                json!({"algorithm": rings.contains(ring).then_some(ring), "nodes": nodes}),
+            )
+            .ok();
+        server.delete(&format!("{ring}/nodes/13")).ok();
         catches_up(&sidecar, &server, ring);
     }
     server.delete("gone").ok();

@@ -142,14 +142,17 @@ class Ring:
     def version(self) -> int:
         return int(self.call("GET")["version"])
 
+    def known_as(self, node: str) -> str:
+        return node
+
     def each(self, field: str) -> dict[str, Any]:
-        return {node["id"]: node.get(field) for node in self.call("GET")["nodes"]}
+        return {self.known_as(node["id"]): node.get(field) for node in self.call("GET")["nodes"]}
 
     def up(self) -> list[str]:
         return [node for node, state in self.each("state").items() if state == "up"]
 
     def owners(self) -> list[str]:
-        return list(self.call("POST", "/lookup", {"keys": KEYS})["nodes"])
+        return [self.known_as(node) for node in self.call("POST", "/lookup", {"keys": KEYS})["nodes"]]
 
     def wait_for(self, *up: str) -> float:
         """How long it took for just these nodes to be up."""

@@ -9,6 +9,12 @@ from support import Case, Relay, Ring, Sync, until
 PODS = ["mc-0", "mc-1", "mc-2"]
 
 
+class RingOfPods(Ring):
+    def known_as(self, node: str) -> str:
+        """Some algorithms need a number or a port in an id."""
+        return PODS[int(node) - 1] if node.isdigit() else node.removesuffix(":11211")
+
+
 def is_up(ring: Ring, pod: str) -> bool:
     return pod in ring.up()
 
@@ -32,7 +38,7 @@ class Kubernetes(Case):
     def test_a_rolling_restart_moves_no_key_for_good_on_any_algorithm(self) -> None:
         self.deploy()
         algorithms = self.server.call("GET", "/v1/algorithms")["algorithms"]
-        rings = [Ring(self.server, algorithm=algorithm["name"]) for algorithm in algorithms]
+        rings = [RingOfPods(self.server, algorithm=algorithm["name"]) for algorithm in algorithms]
         # The first ring has two copies.
         for ring in [*rings, rings[0]]:
             self.start(ring=ring).wait_until_ready()

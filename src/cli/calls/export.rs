@@ -74,7 +74,7 @@ fn document(snapshot: &Snapshot) -> String {
         (ring.handoff.is_some(), "A handoff is under way. This is the side that is read."),
         (
             ring.nodes.values().any(|node| node.self_registered),
-            "The nodes that registered themselves are listed too. Delete them here to leave them to come and go.",
+            "The self_registered nodes come and go. Delete them here, unless the file must give today's answers.",
         ),
     ];
     let notes = notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned());

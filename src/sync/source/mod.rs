@@ -25,8 +25,8 @@ const RETRY_AFTER: Duration = Duration::from_secs(1);
 pub struct Source {
     kind: Kind,
     ids_are_addresses: bool,
-    /// The end of an address that the ring's peer leaves out of what it hashes.
-    unhashed_port: Option<&'static str>,
+    /// The ring's, which may need its ids in a form of its own.
+    algorithm: &'static str,
 }
 
 #[derive(Clone, Debug)]
@@ -96,7 +96,7 @@ impl FromStr for Source {
                 bail!("give kubernetes:NAMESPACE/SERVICE[:PORT], srv:NAME, dns:NAME:PORT, consul:SERVICE or file:PATH")
             }
         };
-        Ok(Source { kind, ids_are_addresses: false, unhashed_port: None })
+        Ok(Source { kind, ids_are_addresses: false, algorithm: "" })
     }
 }
 
@@ -105,8 +105,24 @@ impl Source {
         Source { ids_are_addresses, ..self }
     }
 
-    pub(super) fn for_algorithm(self, algorithm: &str) -> Source {
-        Source { unhashed_port: (algorithm == "twemproxy").then_some(":11211"), ..self }
+    pub(super) fn for_algorithm(self, algorithm: &'static str) -> Source {
+        Source { algorithm, ..self }
+    }
+
+    /// A node's id, where the algorithm would not take its name or its address as that stands.
+    fn respelled(&self, name: Option<&str>, address: &str) -> Option<String> {
+        match (self.algorithm, name) {
+            ("twemproxy", None) => address.strip_suffix(":11211").map(str::to_owned),
+            ("pymemcache" | "dalli", Some(name)) if !name.contains(':') => {
+                Some(format!("{name}:{}", address.rsplit_once(':')?.1))
+            }
+            // A StatefulSet counts its pods from 0, and HAProxy its servers from 1.
+            ("haproxy", Some(name)) => {
+                let ordinal: u16 = name.split('.').next()?.rsplit_once('-')?.1.parse().ok()?;
+                Some((u32::from(ordinal) + 1).to_string())
+            }
+            _ => None,
+        }
     }
 
     /// Marks its nodes in the ring. It leaves out what may differ between two copies.
@@ -155,8 +171,9 @@ impl Source {
     fn tidy(&self, mut candidates: Vec<Candidate>) -> anyhow::Result<Listing> {
         let is_file = matches!(self.kind, Kind::File(_));
         for Candidate { id, address, .. } in &mut candidates {
-            if self.ids_are_addresses || (id == address && !is_file) {
-                *id = self.unhashed_port.and_then(|port| address.strip_suffix(port)).unwrap_or(address).to_owned();
+            if self.ids_are_addresses || !is_file {
+                let name = Some(&**id).filter(|name| !self.ids_are_addresses && name != address);
+                *id = self.respelled(name, address).unwrap_or_else(|| name.unwrap_or(address).to_owned());
             }
         }
         // Only a file has an order of its own. Of two with one id, the one that is ready counts.

@@ -70,3 +70,8 @@ pub fn fresh_owners(nodes: &Value, keys: &[String]) -> Value {
     let ring = Ring::new("ketama", items(nodes).iter().map(|node| node["id"].as_str().unwrap())).unwrap();
     keys.iter().map(|key| &*ring.node(ring.owner(key.as_bytes()).unwrap()).id).collect()
 }
+
+/// An id that the algorithm takes with no doubt.
+pub fn id_under(algorithm: &str, number: u32) -> String {
+    if algorithm == "haproxy" { number.to_string() } else { format!("node-{number}:80") }
+}
