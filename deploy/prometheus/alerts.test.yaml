@@ -194,3 +194,23 @@ tests:
             exp_annotations: {summary: x cannot flush or register a node of ring a. See its log.}
           - exp_labels: {severity: warning, instance: "y", ring: a}
             exp_annotations: {summary: y cannot flush or register a node of ring a. See its log.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'ringway_handoff_phase_seconds{instance="x", ring="a", phase="copying"}', values: 86000+60x20}
+      - {series: 'ringway_handoff_waiting_followers{instance="x", ring="a", phase="copying"}', values: 1x20}
+      - {series: 'ringway_handoff_phase_seconds{instance="x", ring="new", phase="copying"}', values: 0+1x20}
+      - {series: 'ringway_handoff_waiting_followers{instance="x", ring="new", phase="copying"}', values: 1x20}
+      - {series: 'ringway_handoff_phase_seconds{instance="x", ring="settled", phase="copying"}', values: 0+60x20}
+      - {series: 'ringway_handoff_waiting_followers{instance="x", ring="settled", phase="copying"}', values: 0x20}
+    alert_rule_test:
+      - alertname: RingwayHandoffUnsettled
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, ring: a, phase: copying}
+            exp_annotations: {summary: "The handoff of ring a waits for followers. `ringway handoff status` names them."}
+      - alertname: RingwayHandoffLeftOpen
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, ring: a, phase: copying}
+            exp_annotations: {summary: "Ring a has been in copying for over a day, and no node can join it."}

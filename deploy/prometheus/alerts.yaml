@@ -115,6 +115,20 @@ groups:
         annotations:
           summary: "Nodes that have outlived their TTL still take keys: {{ $value }}."
 
+      - alert: RingwayHandoffUnsettled
+        expr: |
+          max without (instance, pod) (ringway_handoff_waiting_followers) > 0
+            and max without (instance, pod) (ringway_handoff_phase_seconds) > 600
+        labels: {severity: warning}
+        annotations:
+          summary: "The handoff of ring {{ $labels.ring }} waits for followers. `ringway handoff status` names them."
+
+      - alert: RingwayHandoffLeftOpen
+        expr: max without (instance, pod) (ringway_handoff_phase_seconds) > 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "Ring {{ $labels.ring }} has been in {{ $labels.phase }} for over a day, and no node can join it."
+
   - name: ringway-sync
     rules:
       - alert: RingwaySyncDown

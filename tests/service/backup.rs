@@ -127,6 +127,28 @@ fn what_the_first_release_stored_still_opens() {
     }
 }
 
+/// Written by release 0.2.0, with `tests/fixtures/record.py`. Never regenerate it.
+#[test]
+fn what_the_second_release_stored_still_opens() {
+    let fixtures = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+    let (restored, in_place) = (Store::sqlite(), Store::sqlite());
+    run(&restored, "restore", &fixtures.join("backup-0.2.0.jsonl"));
+    fs::copy(fixtures.join("store-0.2.0.sqlite"), in_place.file()).unwrap();
+    let expected: Value = serde_json::from_slice(&fs::read(fixtures.join("answers-0.2.0.json")).unwrap()).unwrap();
+    // A restore gives new version numbers.
+    let unnumbered = |mut answer: Value| {
+        answer["version"].take();
+        answer
+    };
+    for server in [restored.serve(), in_place.serve()] {
+        for (path, answer) in expected.as_object().unwrap() {
+            assert_eq!(unnumbered(server.get(path).ok()), unnumbered(answer.clone()), "{path}");
+        }
+        assert_eq!(server.get("handoff/handoff").ok()["phase"], "copying");
+        assert_eq!(server.get("balanced?version=1").ok()["copies"], 2);
+    }
+}
+
 /// Answers may gain fields. These are the ones gained since 0.1.0.
 fn without_later_fields(answer: Value) -> Value {
     match answer {

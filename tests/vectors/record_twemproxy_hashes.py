@@ -11,7 +11,22 @@ import threading
 import time
 
 HASHES = ["crc32a", "crc32", "crc16", "murmur", "one_at_a_time", "fnv1_64", "fnv1a_32", "fnv1_32"]
-KEYS = ["a", "ab", "abc", "abcd", "abcde", "0", "user:1001", "café", "ключ", "日本語", "😀x", "{tag}1", "x{tag}2", "k" * 250]
+KEYS = [
+    "a",
+    "ab",
+    "abc",
+    "abcd",
+    "abcde",
+    "0",
+    "user:1001",
+    "café",
+    "ключ",
+    "日本語",
+    "😀x",
+    "{tag}1",
+    "x{tag}2",
+    "k" * 250,
+]
 BULK = [f"key-{i}" for i in range(20_000)]
 WEIGHTS = {"shard-a": 1, "shard-b": 1, "shard-c": 2, "shard-d": 3, "shard-e": 1}
 
@@ -49,7 +64,9 @@ def record(function: str, tag: str | None, ports: dict[str, int]) -> dict[str, o
     lines += [f" - 127.0.0.1:{ports[name]}:{weight} {name}" for name, weight in WEIGHTS.items()]
     with tempfile.NamedTemporaryFile("w") as file:
         print("pool:", *lines, sep="\n  ", file=file, flush=True)
-        proxy = subprocess.Popen(["nutcracker", "-c", file.name, "-a", "127.0.0.1", "-s", str(free_port()), "-o", "/dev/null"])
+        proxy = subprocess.Popen(
+            ["nutcracker", "-c", file.name, "-a", "127.0.0.1", "-s", str(free_port()), "-o", "/dev/null"]
+        )
         time.sleep(0.3)
         with socket.create_connection(("127.0.0.1", port)) as connection, connection.makefile("rb") as answers:
 
