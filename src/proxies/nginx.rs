@@ -57,6 +57,9 @@ fn ring_of(body: &[Statement], notes: &mut Vec<String>) -> anyhow::Result<Option
         [hash, ..] if hash == "ip_hash" => bail!("line {line}: `ip_hash` cannot be reproduced"),
         _ => return Ok(None),
     }
+    if let Some(Statement { line, .. }) = named(&["sticky"]).next() {
+        bail!("line {line}: `sticky` cannot be reproduced, as it overrides the hash");
+    }
     let nodes =
         named(&["server"]).map(|server| node_of(&server.words[1..]).with_context(|| format!("line {}", server.line)));
     Ok(Some(json!({"algorithm": "nginx", "nodes": nodes.collect::<anyhow::Result<Value>>()?})))

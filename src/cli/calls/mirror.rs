@@ -50,6 +50,8 @@ pub async fn run(
             let snapshot = follower.catalog().get(name)?;
             let text = Some(render(&snapshot)?);
             if let Some(new) = text.as_deref().filter(|_| text != installed) {
+                // A command that fails may leave the proxy stopped, so it must run again even if the change is undone.
+                installed = None;
                 install(file, new, command).await?;
                 tell(format!("{name} version {}: wrote {}", snapshot.head.version, file.display()));
                 installed = text;
@@ -59,6 +61,7 @@ pub async fn run(
         };
         if let Err(error) = update().await {
             tell(format!("Keeping {} as it is: {error:#}", file.display()));
+            sleep(BETWEEN_RELOADS).await;
         }
         if timeout(RETRY_AFTER, changes.changed()).await.is_ok() {
             sleep(FOLD).await;
