@@ -26,10 +26,10 @@ def passes(test: unittest.TestCase) -> bool:
     return not faults
 
 
-def main() -> None:
+def main(folder: Path) -> None:
     loader = unittest.TestLoader()
     loader.testNamePatterns = [f"*{word}*" for word in sys.argv[1:]] or None
-    tests = list(cases(loader.discover(str(Path(__file__).parent))))
+    tests = list(cases(loader.discover(str(folder))))
     with support.SHARED:
         # Beforehand, as starting a cluster takes the processor from the tests that are timed.
         for kind in {type(test) for test in tests}:
@@ -41,4 +41,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(Path(__file__).parent)
