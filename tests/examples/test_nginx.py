@@ -1,32 +1,50 @@
+import base64
+import hashlib
 import json
 import socket
-import tempfile
 import threading
-import time
 import unittest
+from collections.abc import Callable
 from contextlib import closing
-from http.client import HTTPConnection, HTTPResponse
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from typing import Any
 
-from support import BUILT, PATIENCE_SECONDS, READ_TOKEN, Program, Relay, addresses, ask
+from servers import RINGWAY, free_address, scratch_folder, wait_until
+from support import BUILT, PATIENCE_SECONDS, READ_TOKEN, Program, Relay, ask, owners
 
 PATHS = [f"/item/{n}" for n in range(60)]
+# The example of RFC 6455, and the constant that it defines.
+WEBSOCKET_KEY, WEBSOCKET_ACCEPT = "dGhlIHNhbXBsZSBub25jZQ==", "s3pPLMBiTxaQ9kYGzzhZRbK+xOo="
+WEBSOCKET_GUID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+# A text frame that is empty, and masked as a client's must be.
+EMPTY_FRAME = b"\x81\x80mask"
 
 
 class Echo(BaseHTTPRequestHandler):
-    """A backend that tells what reached it."""
+    """A backend that tells what reached it. On a WebSocket, it answers each empty frame with its address."""
 
     def do_GET(self) -> None:
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
         address = "{}:{}".format(*self.connection.getsockname())
-        self.send_response(401 if self.path == "/private" else 200)
+        asked = (self.request_version, self.headers["Connection"], self.headers["Upgrade"])
+        if asked == ("HTTP/1.1", "upgrade", "websocket"):
+            return self.converse(address)
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        self.send_response(200)
         self.end_headers()
-        seen = {"address": address, "path": self.path, "headers": dict(self.headers), "body": body}
-        self.wfile.write(json.dumps(seen).encode())
+        self.wfile.write(json.dumps({"address": address, "path": self.path, "body": body}).encode())
 
     do_POST = do_GET
+
+    def converse(self, address: str) -> None:
+        digest = hashlib.sha1((self.headers["Sec-WebSocket-Key"] + WEBSOCKET_GUID).encode()).digest()
+        self.send_response(101)
+        self.send_header("Upgrade", "websocket")
+        self.send_header("Connection", "Upgrade")
+        self.send_header("Sec-WebSocket-Accept", base64.b64encode(digest).decode())
+        self.end_headers()
+        while self.rfile.read(len(EMPTY_FRAME)) == EMPTY_FRAME:
+            self.wfile.write(bytes([0x81, len(address)]) + address.encode())
 
     def log_message(self, format: str, *args: object) -> None:
         """Keeps requests out of the test report."""
@@ -34,96 +52,84 @@ class Echo(BaseHTTPRequestHandler):
 
 class Nginx(unittest.TestCase):
     def setUp(self) -> None:
-        self.relay = Relay(self)
-        ask("PUT", "web", body={"nodes": [{"id": f"web-{n}", "address": self.start_backend()} for n in range(3)]})
+        self.relay, self.address, folder = Relay(self), free_address(), scratch_folder(self)
+        self.backends = dict(self.start_backend() for _ in range(3))
+        ask("PUT", "web", body={"algorithm": "nginx", "nodes": list(self.backends)})
         self.addCleanup(ask, "DELETE", "web")
 
-    def start_backend(self) -> str:
+        configuration = (BUILT / "nginx/nginx.conf").read_text()
+        self.assertEqual(configuration.count("127.0.0.1:8080"), 1)
+        (folder / "nginx.conf").write_text(configuration.replace("127.0.0.1:8080", self.address))
+        export = [RINGWAY, "export", "web", "--format", "nginx", "--key", "$uri", "--out", str(folder / "web.conf")]
+        nginx = ["nginx", "-p", str(folder), "-c", "nginx.conf"]
+        Program(self, export, token=READ_TOKEN).output()
+        Program(self, [*nginx, "-g", "daemon off;"])
+        wait_until((folder / "nginx.pid").exists, "nginx runs")
+        watch = [*export, "--watch", "--exec", " ".join([*nginx, "-s", "reload"])]
+        self.watcher = Program(self, watch, self.relay.url, READ_TOKEN)
+        self.watcher.errors.wait_for("wrote")
+
+    def start_backend(self) -> tuple[str, ThreadingHTTPServer]:
         backend = self.enterContext(ThreadingHTTPServer(("127.0.0.1", 0), Echo))
         threading.Thread(target=backend.serve_forever, args=[0.02], daemon=True).start()
         self.addCleanup(backend.shutdown)
-        return f"127.0.0.1:{backend.server_port}"
+        return f"127.0.0.1:{backend.server_port}", backend
 
-    def start_nginx(self, token: str = READ_TOKEN) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
-        configuration = (BUILT / "nginx/nginx.conf").read_text()
-        for written, actual in {"127.0.0.1:7464": self.relay.address, ":8080": f":{self.port}"}.items():
-            self.assertEqual(configuration.count(written), 1)
-            configuration = configuration.replace(written, actual)
-        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        (folder / "nginx.conf").write_text(configuration)
-        (folder / "ringway-token.conf").write_text(f'proxy_set_header Authorization "Bearer {token}";')
-
-        nginx = Program(self, ["nginx", "-p", str(folder), "-c", "nginx.conf", "-g", "daemon off;"])
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while not (folder / "nginx.pid").exists():
-            if time.monotonic() > deadline:
-                self.fail(nginx.errors.take(10))
-            time.sleep(0.02)
-
-    def send(self, path: str, body: str | None = None, **headers: str) -> tuple[HTTPResponse, bytes]:
-        with closing(HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_SECONDS)) as connection:
-            connection.request("POST" if body else "GET", path, body, headers)
+    def echo(self, path: str, body: str | None = None) -> Any:
+        with closing(HTTPConnection(self.address, timeout=PATIENCE_SECONDS)) as connection:
+            connection.request("POST" if body else "GET", path, body)
             response = connection.getresponse()
-            return response, response.read()
+            self.assertEqual(response.status, 200)
+            return json.loads(response.read())
 
-    def echo(self, path: str, body: str | None = None, **headers: str) -> Any:
-        response, text = self.send(path, body, **headers)
-        self.assertEqual(response.status, 200)
-        return json.loads(text)
+    def reached(self, body: str | None = None) -> list[str]:
+        return [self.echo(f"{path}?page=2", body)["address"] for path in PATHS]
 
-    def test_it_follows_the_ring_over_one_connection(self) -> None:
-        self.start_nginx()
-        for up, state in [(3, "up"), (2, "down")]:
-            ask("PATCH", "web", "/nodes/web-0", {"state": state})
-            reached = [self.echo(f"{path}?page=2")["address"] for path in PATHS]
-            self.assertEqual(reached, addresses("web", PATHS))
-            self.assertEqual(len(set(reached)), up)
-        self.assertEqual(len(self.relay.sent_by_connection), 1)
+    def take_down(self, node: str) -> None:
+        ask("PATCH", "web", f"/nodes/{node}", {"state": "down"})
+        wait_until(lambda: self.reached() == owners("web", PATHS), "nginx follows")
 
-    def test_the_clients_request_goes_to_the_node_and_only_its_path_to_ringway(self) -> None:
-        self.start_nginx()
-        path = "/a%20b%0D%0Ac"
-        headers = {
-            "Origin": "https://shop.example",
-            "Sec-Fetch-Site": "cross-site",
-            "Cookie": "cart=1",
-            "Authorization": "Bearer the-clients",
-            "Ringway-Key": "chosen",
-        }
-        seen = self.echo(f"{path}?x=1", "an order", **headers)
-        self.assertEqual((seen["path"], seen["body"]), (f"{path}?x=1", "an order"))
-        self.assertLessEqual(headers.items(), seen["headers"].items())
-        self.assertNotIn(READ_TOKEN, str(seen))
-        self.assertCountEqual(
-            self.relay.sent_by_connection[0].decode().strip().splitlines(),
-            [
-                "GET /v1/rings/web/route HTTP/1.1",
-                "Host: ringway",
-                f"Ringway-Key: {path}",
-                f"Authorization: Bearer {READ_TOKEN}",
-            ],
+    def open_websocket(self, path: str) -> Callable[[], str]:
+        """Returns a way to ask who is at the other end."""
+        host, _, port = self.address.partition(":")
+        connection = self.enterContext(socket.create_connection((host, int(port)), PATIENCE_SECONDS))
+        answers = self.enterContext(connection.makefile("rb"))
+        connection.sendall(
+            f"GET {path} HTTP/1.1\r\nHost: {host}\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
+            f"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: {WEBSOCKET_KEY}\r\n\r\n".encode()
         )
+        head = list(iter(lambda: answers.readline().decode().strip(), ""))
+        self.assertRegex(head[0], "^HTTP/1.1 101")
+        self.assertIn(f"Sec-WebSocket-Accept: {WEBSOCKET_ACCEPT}", head)
 
-    def test_a_path_longer_than_a_key_is_routed(self) -> None:
-        self.start_nginx()
-        path = "/" + "x" * 3000
-        self.assertEqual([self.echo(path)["address"]], addresses("web", [path[:2048]]))
+        def who() -> str:
+            connection.sendall(EMPTY_FRAME)
+            return answers.read(answers.read(2)[1]).decode()
 
-    def test_a_nodes_error_passes_and_the_sub_request_is_hidden(self) -> None:
-        self.start_nginx()
-        self.assertEqual([self.send(path)[0].status for path in ("/private", "/_ringway")], [401, 404])
+        return who
 
-    def test_a_wrong_token_is_not_blamed_on_the_client(self) -> None:
-        self.start_nginx(token="wrong")
-        self.assertEqual(self.send("/")[0].status, 503)
-
-    def test_without_a_node_or_without_ringway_it_is_unavailable(self) -> None:
-        self.start_nginx()
+    def test_it_follows_the_ring_and_goes_on_without_ringway(self) -> None:
+        self.assertEqual(self.reached(), owners("web", PATHS))
+        self.take_down(owners("web", PATHS)[0])
         self.relay.go_away()
-        self.assertEqual(self.send("/")[0].status, 503)
-        self.relay.come_back()
-        self.assertEqual(self.send("/")[0].status, 200)
-        ask("PUT", "web", body={"nodes": []}, force="true")
-        self.assertEqual(self.send("/")[0].status, 503)
+        self.watcher.errors.wait_for("Keeping")
+        self.assertEqual(self.reached(), owners("web", PATHS))
+
+    def test_the_request_reaches_the_node_as_it_was_sent(self) -> None:
+        seen = self.echo("/a%20b?x=1", "an order")
+        self.assertEqual(seen, {"address": owners("web", ["/a b"])[0], "path": "/a%20b?x=1", "body": "an order"})
+
+    def test_a_dead_nodes_requests_go_to_the_next_in_their_lists(self) -> None:
+        dead = owners("web", PATHS)[0]
+        self.backends[dead].shutdown()
+        self.backends[dead].server_close()
+        reached = self.reached("an order")
+        ask("PATCH", "web", f"/nodes/{dead}", {"state": "down"})
+        self.assertEqual(reached, owners("web", PATHS))
+
+    def test_a_websocket_reaches_the_owner_and_outlasts_a_reload(self) -> None:
+        who, [owner] = self.open_websocket("/room/7"), owners("web", ["/room/7"])
+        self.assertEqual(who(), owner)
+        self.take_down(owner)
+        self.assertEqual(who(), owner)
+        self.assertEqual([self.open_websocket("/room/7")()], owners("web", ["/room/7"]))
