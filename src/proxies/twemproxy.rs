@@ -45,6 +45,11 @@ fn node_of(server: &str) -> anyhow::Result<Value> {
         Some((host, port)) if whole("port", port)? == u32::from(MEMCACHED_PORT) => host,
         split => split.map(|_| address).context(FORM)?,
     };
+    // twemproxy writes an IPv6 address without brackets.
+    let address = match address.rsplit_once(':') {
+        Some((host, port)) if host.contains(':') && !host.starts_with(['/', '[']) => format!("[{host}]:{port}"),
+        _ => address.to_owned(),
+    };
     Ok(json!({"id": name.unwrap_or(unnamed), "address": address, "weight": whole("weight", weight)?}))
 }
 

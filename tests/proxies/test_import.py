@@ -114,6 +114,11 @@ class Import(ProxyCase):
         """
         self.assertNotIn("name: any", self.agrees(Twemproxy, text, 3))
 
+    def test_twemproxys_ipv6_addresses_can_be_exported_again(self) -> None:
+        self.adopt(self.output("import", "-", given=f'{self.ring.name}:\n  servers:\n  - "::1:7001:2"\n'))
+        exported = self.output("export", self.ring.name, "--format", "twemproxy", "--redis")
+        self.assertRegex(exported, '(?s)redis: true.*- "::1:7001:2 ::1:7001"')
+
     def test_what_cannot_be_reproduced_is_refused_by_name(self) -> None:
         nginx = "upstream web {{\n server a:1;\n {}\n}}".format
         haproxy = "backend web\n balance uri\n hash-type consistent\n server a a:1\n {}\n".format
