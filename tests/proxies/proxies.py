@@ -21,13 +21,13 @@ def place(address: str) -> tuple[socket.AddressFamily, str | tuple[str, int]]:
     return (socket.AF_UNIX, address) if address.startswith("/") else (socket.AF_INET, (host, int(port)))
 
 
-def ask_memcached(address: str, command: str) -> list[str]:
+def ask_memcached(address: str, command: str, keys: list[str] = KEYS) -> list[str]:
     """Sends the command for every key, and returns the values."""
     family, target = place(address)
     with socket.socket(family) as connection, connection.makefile() as answers:
         connection.settimeout(30)
         connection.connect(target)
-        connection.sendall(("".join(command.format(key=key) for key in KEYS) + "quit\r\n").encode())
+        connection.sendall(("".join(command.format(key=key) for key in keys) + "quit\r\n").encode())
         return [line for line in answers.read().splitlines() if not line.startswith(("VALUE ", "END"))]
 
 
@@ -84,11 +84,11 @@ class Proxy(Process):
         self.popen.terminate()
         self.popen.wait()
 
-    def reached(self) -> list[str]:
+    def reached(self, keys: list[str] = KEYS) -> list[str]:
         """The server that each key reaches. Empty if a reload cuts the connection."""
         reached = []
         with closing(HTTPConnection(self.address, timeout=30)) as connection, suppress(HTTPException, OSError):
-            for key in KEYS:
+            for key in keys:
                 connection.request("GET", key)
                 reached.append(connection.getresponse().read().decode())
             return reached
@@ -143,9 +143,9 @@ class Twemproxy(Proxy):
         loop = f"while :; do {start} & echo $! >{pid}; wait $!; [ $? = 143 ] || exit; done"
         return ["sh", "-c", f"trap 'kill $!; exit' TERM; {loop}"]
 
-    def reached(self) -> list[str]:
+    def reached(self, keys: list[str] = KEYS) -> list[str]:
         with suppress(OSError):
-            return ask_memcached(self.address, "get {key}\r\n")
+            return ask_memcached(self.address, "get {key}\r\n", keys)
         return []
 
 

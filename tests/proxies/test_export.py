@@ -5,7 +5,7 @@ import time
 
 from support import Ring, Ringway, until
 
-from proxies import Envoy, Haproxy, Nginx, Proxy, ProxyCase, Twemproxy, free_address
+from proxies import Envoy, Haproxy, Nginx, Proxy, ProxyCase, Twemproxy, free_address, start_web
 
 # Each is also the name of an algorithm that it can express.
 FORMATS = ["nginx", "haproxy", "twemproxy", "envoy"]
@@ -79,6 +79,18 @@ class Placement(ProxyCase):
         down = [{"id": free_address(), "state": "down"} for _ in range(40)]
         self.define("nginx", [*down, *self.servers(Nginx, 2)])
         self.assert_agrees(self.export_and_start(Nginx), 2)
+
+    def test_nginx_lists_a_down_node_that_hides_anothers_point(self) -> None:
+        hider, hidden = "127.0.21.182:21889", start_web(self.stack, "127.0.21.244:21882")
+        # The ports are fixed, so that the same keys fall on the shared point in every run.
+        other, keys = start_web(self.stack, "127.0.21.249:21882"), [f"/{number}" for number in range(20_000)]
+        self.define("nginx", [hidden, other])
+        without = self.expected(keys)
+        self.define("nginx", [{"id": hider, "state": "down"}, hidden, other])
+        keys = [key for key, old, new in zip(keys, without, self.expected(keys), strict=True) if old != new]
+        self.assertTrue(keys)
+        self.assertEqual(self.export_and_start(Nginx).reached(keys), self.expected(keys))
+        self.assertIn(f"server {hider} down;", self.file.read_text())
 
     def shares_an_address(self, kind: type[Proxy]) -> None:
         a, b = self.servers(kind, 2)
