@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
 """Times algorithms beside the libraries whose answers they give: peers.py [ALGORITHM...]
 
-Each peer runs in a process of its own, and reports its time a key. ringway's time is that of one batch over REST,
-from sending the request until the answer is read, without making or parsing the JSON. Both must give the same owners.
+Each peer runs in a process of its own, and reports its time a key. ringway's are those of one batch through the
+Python library, and of one over REST, without making or parsing the JSON. All must give the same owners.
 
 Needs go; Debian's php-memcached, ruby-dalli and golang-github-bradfitz-gomemcache-dev; and from PyPI, pymemcache,
-kafka-python, jump-consistent-hash and xxhash.
+kafka-python, jump-consistent-hash and xxhash; and `pip install ./clients/python`.
 """
 
 import contextlib
@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import harness
+import ringway
 from harness import HERE, ROUNDS, encode, median_milliseconds, print_ratios, run
 
 NODES, KEYS = 100, 20_000
@@ -29,12 +30,14 @@ def compare(server: harness.Server, stack: contextlib.ExitStack, algorithm: str,
         (folder / name).write_text("\n".join(lines))
     client.send("PUT", algorithm, {"algorithm": algorithm, "nodes": nodes})
     batch = partial(client.send, "POST", f"{algorithm}/lookup", encode({"keys": keys}))
-    results = []
+    library, results = stack.enter_context(ringway.Client(server.url)).ring(algorithm), []
+    ways = {"ringway": partial(library.lookup_many, keys), "ringway by REST": batch}
     for _ in range(ROUNDS):
         nanoseconds, *owners = run(*peer, folder / "nodes", folder / "keys").split()
-        if owners != json.loads(batch())["nodes"]:
+        if not owners == json.loads(batch())["nodes"] == library.lookup_many(keys):
             sys.exit(f"{algorithm} and its peer disagree")
-        results.append({"peer": float(nanoseconds), "ringway": median_milliseconds(batch, 9) * 1e6 / len(keys)})
+        ours = {name: median_milliseconds(way, 9) * 1e6 / len(keys) for name, way in ways.items()}
+        results.append({"peer": float(nanoseconds), **ours})
     print(f"== {algorithm}")
     print_ratios(results, "ns a key")
 

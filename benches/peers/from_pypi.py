@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import jump  # type: ignore[import-not-found]
-from kafka.partitioner.default import murmur2  # type: ignore[import-not-found]
+from kafka.partitioner.default import murmur2  # type: ignore[import-untyped]
 from pymemcache.client.rendezvous import RendezvousHash  # type: ignore[import-not-found]
 from xxhash import xxh64_intdigest  # type: ignore[import-not-found]
 

@@ -121,6 +121,10 @@ pub fn samples<'a>(text: &'a [u8], servers: &[Server]) -> anyhow::Result<Samples
     for (line, number) in
         text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end).zip(1..).filter(|(line, _)| !line.is_empty())
     {
+        ensure!(
+            !line.contains(&b'\r'),
+            "line {number} has a carriage return in it; save the file with LF or CRLF line ends"
+        );
         let tab = memchr::memrchr(b'\t', line)
             .with_context(|| format!("line {number} has no tab between its key and its server"))?;
         let named = String::from_utf8_lossy(&line[tab + 1..]);
@@ -137,6 +141,8 @@ pub fn samples<'a>(text: &'a [u8], servers: &[Server]) -> anyhow::Result<Samples
         );
     }
     ensure!(!samples.is_empty(), "there are none; give lines of a key, a tab and the server that holds it");
+    let is_quoted = |key: &&[u8]| key.starts_with(b"\"") && key.ends_with(b"\"");
+    ensure!(!samples.keys().all(is_quoted), "every key is in quotes; give the keys as they are hashed");
     let (keys, holders) = samples.into_iter().unzip();
     Ok(Samples { keys, holders })
 }

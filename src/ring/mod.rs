@@ -135,7 +135,12 @@ impl Ring {
         match &self.layout {
             _ if self.answering_count() == 0 => None,
             Layout::Cycle(cycle) => Some(cycle.owners_of(&self.positions(keys))),
-            Layout::Sequences(_) => Some(self.places(keys).map(|place| self.owner_at(place)).collect()),
+            Layout::Sequences(sequences) => {
+                let positions = self.positions(keys);
+                let one_by_one =
+                    |positions| self.places_at(keys, positions).map(|place| self.owner_at(place)).collect();
+                Some(sequences.owners_by_position(&positions).unwrap_or_else(|| one_by_one(positions)))
+            }
         }
     }
 

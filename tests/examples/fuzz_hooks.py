@@ -1,6 +1,7 @@
 """Schemathesis hooks. Left alone, it would invent names, versions and ETags, and seldom get past a 404."""
 
 import os
+import time
 from collections import Counter
 
 import schemathesis
@@ -9,6 +10,7 @@ from support import URL, ask, send
 
 NODES = [{"id": f"cache/{n}", "zone": f"zone-{n % 2}", "meta": {"rack": "r4"}, "ttl_seconds": 600} for n in range(4)]
 FOLLOWER = "web-1"
+IN_A_HANDOFF = ["getHandoff", "advanceHandoff", "backHandoff", "listHandoffMoves"]
 GUESSED_HEADERS = ["If-Match", "If-None-Match"]
 GUESSED_PARAMETERS = ["after", "version", "to"]
 
@@ -23,12 +25,22 @@ def operation_id(case: Case) -> str:
 
 
 def make_ring(ring: str) -> int:
-    """Makes it anew, with a history, tracked keys, a follower and a node that is down. Returns its first version."""
+    """Makes it anew, with a history, tracked keys, a node that is down, and a follower or a handoff.
+
+    Returns its first version.
+    """
     ask("PUT", ring, body={})
     ask("DELETE", ring)
     first: int = ask("PUT", ring, body={"copies": 2, "hash_tag": "{}", "nodes": NODES[:2]})["version"]
     ask("PATCH", ring, "/keys", {"add": [f"user:{n}" for n in range(50)]})
     ask("PATCH", ring, "/nodes", {"add": [*NODES[2:], {"id": "resting", "state": "down"}]})
+    if ring in IN_A_HANDOFF:
+        ask("POST", ring, "/handoff", {"add": ["joining"], "settle_seconds": 0})
+        deadline = time.monotonic() + 30
+        while not ask("GET", ring, "/handoff")["settled"]:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        return first
     report = {"kind": "library", "lease_seconds": 600, "number": 1, "rings": {ring: first}}
     assert send("PUT", f"{URL}/v1/followers/{FOLLOWER}", report)["accepted"]
     return first
@@ -57,6 +69,10 @@ def before_call(context: HookContext, case: Case, kwargs: dict[str, object]) -> 
         case.headers.pop(header, None)
     for parameter in GUESSED_PARAMETERS:
         case.query.pop(parameter, None)
+    if ring == "advanceHandoff":
+        case.query["force"] = "true"
+    if ring in IN_A_HANDOFF and isinstance(case.body, dict):
+        case.body["from"] = "copying"
     if "from" in case.query:
         case.query["from"] = untouched[ring]
     if isinstance(case.body, dict) and "version" in case.body:

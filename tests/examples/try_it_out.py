@@ -1,6 +1,7 @@
 """Sends every operation as Swagger UI's "Try it out" fills it in, to a server that has no rings yet."""
 
 import json
+import time
 import unittest
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,9 @@ OPERATIONS = {
     for method, operation in item.items()
 }
 # A follower can be forgotten only once it has reported.
-FIRST, LAST = ["putRing", "reportFollower"], ["deleteNode", "deleteRing"]
+FIRST = ["putRing", "reportFollower"]
+# No node can be removed during a handoff.
+LAST = ["deleteNode", "beginHandoff", "getHandoff", "listHandoffMoves", "advanceHandoff", "backHandoff", "deleteRing"]
 
 
 def send(method: str, path: str, operation: dict[str, Any], token: str) -> tuple[int, bytes]:
@@ -36,15 +39,22 @@ def send(method: str, path: str, operation: dict[str, Any], token: str) -> tuple
             return refusal.code, refusal.read()
 
 
+def send_once_settled(method: str, path: str, operation: dict[str, Any], token: str) -> tuple[int, bytes]:
+    deadline = time.monotonic() + 30
+    while b"not_settled" in (answer := send(method, path, operation, token))[1] and time.monotonic() < deadline:
+        time.sleep(0.2)
+    return answer
+
+
 class TryItOut(unittest.TestCase):
     def test_every_example_succeeds_and_names_whether_reading_is_enough(self) -> None:
         for name in [*FIRST, *(name for name in OPERATIONS if name not in FIRST + LAST), *LAST]:
             with self.subTest(name):
                 method, path, operation = OPERATIONS[name]
-                status, problem = send(method, path, operation, READ_TOKEN)
+                status, problem = send_once_settled(method, path, operation, READ_TOKEN)
                 if operation.get("security") not in (None, [{"token": ["read"]}]):
                     self.assertEqual(status, 403)
-                    status, problem = send(method, path, operation, ADMIN_TOKEN)
+                    status, problem = send_once_settled(method, path, operation, ADMIN_TOKEN)
                 self.assertLess(status, 300, problem)
 
 

@@ -59,9 +59,14 @@ fn it_says_when_the_sample_is_too_small_or_nothing_matches() {
     let all = samples(&server, &numbered("key", 100));
     let (code, said) = identify(&server, servers, &all.replacen("\ta:1", "\tb:1", 1));
     assert!(code == 1 && said.contains("nearest is nginx") && said.contains("99 of 100"), "{said}");
-    for (bad, cause) in
-        [("k\td:1", "not in the list"), ("k a:1", "no tab"), ("k\ta\nk\tb", "another server"), ("", "none")]
-    {
+    for (bad, cause) in [
+        ("k\td:1", "not in the list"),
+        ("k a:1", "no tab"),
+        ("k\ta\nk\tb", "another server"),
+        ("", "none"),
+        ("k\ta\rl\tb", "carriage return"),
+        ("\"k\"\ta", "in quotes"),
+    ] {
         let (code, said) = identify(&server, servers, bad);
         assert!(code == 1 && said.contains(cause), "{said}");
     }

@@ -69,7 +69,7 @@ struct Move<'a> {
 #[utoipa::path(
     post, path = "/v1/rings/{ring}/handoff", tag = "handoffs", operation_id = "beginHandoff", security(("token" = ["write"])),
     params(BeginQuery, IfMatch),
-    request_body(content = HandoffRequest, example = json!({"add": [{"id": "cache-d"}]})),
+    request_body(content = HandoffRequest, example = json!({"add": [{"id": "cache-z"}], "settle_seconds": 1})),
     responses(
         (status = 201, description = "It has begun.", body = Handoff, headers(("ETag" = String))),
         (status = 404, description = NOT_FOUND), (status = 410, description = GONE), (status = 412, description = NOT_AS_EXPECTED),

@@ -13,8 +13,13 @@ use crate::ring::{KeyHash, NodeIndex, Nodes};
 const AVERAGE_POINTS: u64 = 160;
 const REHASHES: u8 = 19;
 
-pub const DALLI: Algorithm =
-    Algorithm { name: "dalli", about: "as Ruby's Dalli", weights: Weights::Whole, settings: &[], recipe: |_| Arc::new(Dalli) };
+pub const DALLI: Algorithm = Algorithm {
+    name: "dalli",
+    about: "as Ruby's Dalli",
+    weights: Weights::Whole,
+    settings: &[],
+    recipe: |_| Arc::new(Dalli),
+};
 
 #[derive(Debug)]
 struct Dalli;
@@ -91,7 +96,8 @@ impl Sequencer for Downward {
             [itoa::Buffer::new().format(attempt).as_bytes(), key].into_iter().for_each(|part| crc.update(part));
             u64::from(crc.finalize())
         };
-        let tried = [position].into_iter().chain((0..REHASHES).map(rehash)).map(|position| &self.owners[self.at(position)]);
+        let tried =
+            [position].into_iter().chain((0..REHASHES).map(rehash)).map(|position| &self.owners[self.at(position)]);
         // The peer gives up after those.
         tried.chain(onward(&self.owners, self.at(position))).flatten().try_for_each(|&node| visit(node))
     }
@@ -106,6 +112,7 @@ impl Sequencer for Downward {
     }
 
     fn cuts(&self) -> Option<(u64, Vec<u64>)> {
-        (self.points_up == self.owners.len()).then(|| (1 << 32, self.circle.positions().iter().map(|&point| point.into()).collect()))
+        (self.points_up == self.owners.len())
+            .then(|| (1 << 32, self.circle.positions().iter().map(|&point| point.into()).collect()))
     }
 }

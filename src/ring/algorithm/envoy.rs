@@ -14,9 +14,15 @@ pub const ENVOY: Algorithm = Algorithm {
     weights: Weights::Whole,
     settings: &[
         Setting { name: "min_ring_size", about: "its minimum_ring_size", accepts: Accepts::Whole { default: 1024 } },
-        Setting { name: "max_ring_size", about: "its maximum_ring_size", accepts: Accepts::Whole { default: LARGEST_RING } },
+        Setting {
+            name: "max_ring_size",
+            about: "its maximum_ring_size",
+            accepts: Accepts::Whole { default: LARGEST_RING },
+        },
     ],
-    recipe: |settings| Arc::new(Envoy { least: settings.whole("min_ring_size"), most: settings.whole("max_ring_size") }),
+    recipe: |settings| {
+        Arc::new(Envoy { least: settings.whole("min_ring_size"), most: settings.whole("max_ring_size") })
+    },
 };
 
 #[derive(Debug)]
@@ -46,7 +52,8 @@ impl Recipe for Envoy {
     }
 
     fn shared_points(&self, weights: &mut dyn Iterator<Item = f64>) -> u64 {
-        let (lightest, total) = weights.fold((f64::MAX, 0.0), |(lightest, total), weight| (weight.min(lightest), total + weight));
+        let (lightest, total) =
+            weights.fold((f64::MAX, 0.0), |(lightest, total), weight| (weight.min(lightest), total + weight));
         if total > 0.0 { self.scale(lightest, total) as u64 } else { 0 }
     }
 

@@ -16,7 +16,11 @@ pub const HAPROXY: Algorithm = Algorithm {
     about: "as HAProxy",
     weights: Weights::UpTo256,
     settings: &[
-        Setting { name: "hash", about: "the function in its hash-type", accepts: Accepts::OneOf(&["sdbm", "djb2", "wt6", "crc32"]) },
+        Setting {
+            name: "hash",
+            about: "the function in its hash-type",
+            accepts: Accepts::OneOf(&["sdbm", "djb2", "wt6", "crc32"]),
+        },
         Setting {
             name: "avalanche",
             about: "whether its hash-type has that word, or names no function",
@@ -52,12 +56,16 @@ impl Haproxy {
         fn exactly<T: std::str::FromStr + ToString>(text: &str) -> Option<T> {
             text.parse().ok().filter(|parsed: &T| parsed.to_string() == text)
         }
-        let (number, ip) = (|| exactly::<i32>(id).filter(|&id| id > 0).map(i32::cast_unsigned), |ip: Ipv4Addr| u32::from_le_bytes(ip.octets()));
+        let (number, ip) = (
+            || exactly::<i32>(id).filter(|&id| id > 0).map(i32::cast_unsigned),
+            |ip: Ipv4Addr| u32::from_le_bytes(ip.octets()),
+        );
         match self.hash_key.as_str() {
             "id" => number().map(|id| id.wrapping_mul(4096)),
             "id-3.0" => number().map(mix),
             "addr" => exactly(id).map(ip).map(mix),
-            _ => exactly::<SocketAddrV4>(id).map(|address| mix(ip(*address.ip()).wrapping_add(mix(address.port().into())))),
+            _ => exactly::<SocketAddrV4>(id)
+                .map(|address| mix(ip(*address.ip()).wrapping_add(mix(address.port().into())))),
         }
     }
 }
@@ -118,7 +126,8 @@ impl Sequencer for Nearest {
     fn sequence(&self, _: &[u8], position: u64, visit: Visit) -> ControlFlow<()> {
         let (count, (mut lower, mut upper)) = (self.owners.len(), self.around(position));
         (0..count).try_for_each(|_| {
-            let (cursor, step) = if self.is_lower_nearer(position, lower, upper) { (&mut lower, count - 1) } else { (&mut upper, 1) };
+            let (cursor, step) =
+                if self.is_lower_nearer(position, lower, upper) { (&mut lower, count - 1) } else { (&mut upper, 1) };
             let node = self.owners[*cursor];
             *cursor = (*cursor + step) % count;
             visit(node)
@@ -138,7 +147,9 @@ impl Sequencer for Nearest {
     fn cuts(&self) -> Option<(u64, Vec<u64>)> {
         let points = self.circle.positions();
         let pairs = points.iter().zip(points.iter().cycle().skip(1));
-        let cuts = pairs.flat_map(|(&lower, &upper)| [0, upper.wrapping_sub(lower) / 2].map(|gap| lower.wrapping_add(gap).wrapping_add(1)));
+        let cuts = pairs.flat_map(|(&lower, &upper)| {
+            [0, upper.wrapping_sub(lower) / 2].map(|gap| lower.wrapping_add(gap).wrapping_add(1))
+        });
         Some((1 << 32, cuts.map(u64::from).collect()))
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use multiversion::multiversion;
 use xxhash_rust::xxh64::xxh64;
 
 use super::{Algorithm, Arranger, Recipe, Shape, Weights};
@@ -65,22 +66,44 @@ impl Sequencer for Buckets {
         Some(bucket(position, self.is_up.len())).filter(|&node| self.is_up[usize::from(node)])
     }
 
+    fn owners_by_position(&self, positions: &[u64]) -> Option<Vec<NodeIndex>> {
+        (self.up_count == self.is_up.len()).then(|| many_buckets(positions, self.up_count))
+    }
+
     fn cost(&self) -> (usize, usize) {
         let step = (60 + self.is_up.len() / 32) * self.is_up.len() / self.up_count.max(1);
         (if self.up_count == self.is_up.len() { 60 } else { step }, step)
     }
 }
 
-/// The paper's arithmetic, which divides first.
 #[inline]
-fn bucket(mut state: u64, count: usize) -> NodeIndex {
-    let mut bucket = 0.0;
-    loop {
-        state = state.wrapping_mul(2_862_933_555_777_941_757).wrapping_add(1);
-        let next = (bucket + 1.0) * (2_147_483_648.0 / ((state >> 33) as i64 + 1) as f64);
-        if next >= count as f64 {
-            return bucket as NodeIndex;
-        }
-        bucket = f64::from(next as i32);
+fn bucket(position: u64, count: usize) -> NodeIndex {
+    buckets([position], count)[0]
+}
+
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
+fn many_buckets(positions: &[u64], count: usize) -> Vec<NodeIndex> {
+    let (chunks, rest) = positions.as_chunks::<16>();
+    let mut owners = Vec::with_capacity(positions.len());
+    for &chunk in chunks {
+        owners.extend(buckets(chunk, count));
     }
+    owners.extend(rest.iter().map(|&position| bucket(position, count)));
+    owners
+}
+
+/// The paper's arithmetic, which divides first. The keys go in step, with no branch for any one of them.
+#[inline(always)]
+fn buckets<const KEYS: usize>(mut states: [u64; KEYS], count: usize) -> [NodeIndex; KEYS] {
+    let (count, mut buckets, mut next) = (count as f64, [0.0; KEYS], [0.0f64; KEYS]);
+    // A jump never goes back, so a key that has gone past the last bucket stays there.
+    while next.iter().fold(false, |any, &next| any | (next < count)) {
+        for key in 0..KEYS {
+            buckets[key] = if next[key] < count { next[key] } else { buckets[key] };
+            states[key] = states[key].wrapping_mul(2_862_933_555_777_941_757).wrapping_add(1);
+            let jump = (next[key] + 1.0) * (2_147_483_648.0 / (f64::from((states[key] >> 33) as i32) + 1.0));
+            next[key] = if jump < count { jump.trunc() } else { count };
+        }
+    }
+    buckets.map(|bucket| bucket as NodeIndex)
 }

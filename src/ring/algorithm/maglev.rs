@@ -15,7 +15,11 @@ pub const MAGLEV: Algorithm = Algorithm {
     name: "maglev",
     about: "as Envoy's Maglev",
     weights: Weights::Whole,
-    settings: &[Setting { name: "table_size", about: "its table_size, a prime", accepts: Accepts::Whole { default: 65_537 } }],
+    settings: &[Setting {
+        name: "table_size",
+        about: "its table_size, a prime",
+        accepts: Accepts::Whole { default: 65_537 },
+    }],
     recipe: |settings| Arc::new(Maglev { slots: settings.whole("table_size") }),
 };
 
@@ -30,7 +34,8 @@ struct Table(Vec<NodeIndex>);
 impl Recipe for Maglev {
     fn check_settings(&self) -> Result<(), Invalid> {
         let slots = self.slots;
-        let is_prime = (2..=LARGEST_TABLE).contains(&slots) && (2..=slots.isqrt()).all(|factor| !slots.is_multiple_of(factor));
+        let is_prime =
+            (2..=LARGEST_TABLE).contains(&slots) && (2..=slots.isqrt()).all(|factor| !slots.is_multiple_of(factor));
         require!(is_prime, "table_size {slots} must be a prime up to {LARGEST_TABLE}, such as 65537");
         Ok(())
     }
@@ -64,7 +69,10 @@ impl Arranger for Maglev {
     /// Every node takes a slot in the first round, while there are any.
     fn answering(&self, nodes: &Nodes) -> Vec<bool> {
         let mut answering = vec![false; nodes.len()];
-        up_by_id(nodes).into_iter().take(self.slots as usize).for_each(|(index, _)| answering[usize::from(index)] = true);
+        up_by_id(nodes)
+            .into_iter()
+            .take(self.slots as usize)
+            .for_each(|(index, _)| answering[usize::from(index)] = true);
         answering
     }
 
@@ -74,7 +82,13 @@ impl Arranger for Maglev {
         let largest_share = up.iter().map(|(_, node)| node.weight / total).fold(0.0, f64::max);
         let mut fillers = Vec::from_iter(up.iter().map(|&(index, node)| {
             let [first, second] = [0, 1].map(|seed| xxh64(node.id.as_bytes(), seed));
-            Filler { index, share: node.weight / total, threshold: 0.0, cursor: first % size, stride: second % (size - 1) + 1 }
+            Filler {
+                index,
+                share: node.weight / total,
+                threshold: 0.0,
+                cursor: first % size,
+                stride: second % (size - 1) + 1,
+            }
         }));
         // The peer asks every node in every round. A queue by round gives the same turns, at a cost that follows the table.
         let mut turns = std::collections::BTreeMap::from([(1, Vec::from_iter(0..fillers.len()))]);

@@ -5,20 +5,16 @@ use std::sync::Arc;
 use super::{Algorithm, Loser, Points, Recipe, Shape, Ties, Weights, Winner};
 use crate::ring::KeyHash;
 
-pub const NGINX: Algorithm = Algorithm {
-    name: "nginx",
-    about: "as nginx",
-    weights: Weights::Whole,
-    settings: &[],
-    recipe: |_| Arc::new(Nginx),
-};
+pub const NGINX: Algorithm =
+    Algorithm { name: "nginx", about: "as nginx", weights: Weights::Whole, settings: &[], recipe: |_| Arc::new(Nginx) };
 
 #[derive(Debug)]
 struct Nginx;
 
 impl Recipe for Nginx {
     fn doubt_id(&self, id: &str) -> Option<&'static str> {
-        id.contains("://").then_some("is a URL, but nginx hashes only the server's address; give the URL as the address")
+        id.contains("://")
+            .then_some("is a URL, but nginx hashes only the server's address; give the URL as the address")
     }
 
     fn key_hash(&self) -> KeyHash {

@@ -34,13 +34,18 @@ struct Scores {
 impl Recipe for Pymemcache {
     fn doubt_id(&self, id: &str) -> Option<&'static str> {
         if id.contains("://") || id.starts_with("unix:") {
-            return Some("has a scheme, but pymemcache hashes only host:port or a socket's path; give it as the address");
+            return Some(
+                "has a scheme, but pymemcache hashes only host:port or a socket's path; give it as the address",
+            );
         }
         (!id.contains([':', '/'])).then_some("has no port, but pymemcache always hashes one; add :11211")
     }
 
     fn check_weights(&self, weights: &mut dyn Iterator<Item = f64>) -> Result<(), Invalid> {
-        require!(weights.count() <= MOST_NODES, "a pymemcache ring has at most {MOST_NODES} nodes, as each lookup tries them all");
+        require!(
+            weights.count() <= MOST_NODES,
+            "a pymemcache ring has at most {MOST_NODES} nodes, as each lookup tries them all"
+        );
         Ok(())
     }
 
@@ -60,7 +65,10 @@ impl Arranger for Pymemcache {
     }
 
     fn arrange(&self, nodes: &Nodes) -> Box<dyn Sequencer> {
-        let prefixed = up_by_id(nodes).into_iter().rev().map(|(index, node)| ([&low_bytes(node.id.as_bytes()), &b"-"[..]].concat(), index));
+        let prefixed = up_by_id(nodes)
+            .into_iter()
+            .rev()
+            .map(|(index, node)| ([&low_bytes(node.id.as_bytes()), &b"-"[..]].concat(), index));
         let (prefixes, nodes): (Vec<_>, _) = prefixed.unzip();
         Box::new(Scores { longest: prefixes.iter().map(Vec::len).max().unwrap_or(0), prefixes, nodes })
     }

@@ -48,7 +48,8 @@ impl Arranger for Rendezvous {
     }
 
     fn arrange(&self, nodes: &Nodes) -> Box<dyn Sequencer> {
-        let seeded = up_by_id(nodes).into_iter().map(|(index, node)| (shuffled(KeyHash::Xxh64.one(node.id.as_bytes())), index));
+        let seeded =
+            up_by_id(nodes).into_iter().map(|(index, node)| (shuffled(KeyHash::Xxh64.one(node.id.as_bytes())), index));
         let mut seeded = Vec::from_iter(seeded);
         seeded.sort_by_key(|&(seed, _)| seed);
         let (seeds, nodes) = seeded.into_iter().unzip();

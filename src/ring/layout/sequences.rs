@@ -29,6 +29,11 @@ pub trait Sequencer: Debug + Send + Sync {
     fn cuts(&self) -> Option<(u64, Vec<u64>)> {
         None
     }
+
+    /// The owners of many keys, if their positions decide them and there is a quicker way than one by one.
+    fn owners_by_position(&self, _positions: &[u64]) -> Option<Vec<NodeIndex>> {
+        None
+    }
 }
 
 #[derive(Debug)]
@@ -69,6 +74,10 @@ impl Sequences {
     pub fn owner(&self, key: &[u8], position: u64) -> Option<NodeIndex> {
         self.answering.first()?;
         self.sequencer.quick_owner(key, position).or_else(|| self.find(key, position, |_| true))
+    }
+
+    pub fn owners_by_position(&self, positions: &[u64]) -> Option<Vec<NodeIndex>> {
+        self.sequencer.owners_by_position(positions)
     }
 
     /// The first node of a key's sequence that is wanted. There must be a node that can answer.
