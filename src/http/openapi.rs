@@ -19,7 +19,7 @@ use crate::ring::{Accepts, Setting};
         (name = "handoffs", description = "Change a ring in phases, so that its data can move while it serves."),
         (name = "keys", description = "The keys that a ring remembers, for planning data migrations."),
         (name = "followers", description = "Replicas, sidecars and libraries, which answer from their own copies."),
-        (name = "service", description = "Probes and metrics."),
+        (name = "service", description = "Probes, metrics and the caller's token."),
     ),
 )]
 struct Outline;
@@ -74,11 +74,13 @@ fn add_settings(schemas: &mut Value) {
 }
 
 fn complete(path: &str, operation: &mut Value) {
+    // The example of adding a node needs one that the example ring lacks.
+    let node = if operation["operationId"] == "putNode" { "cache-e" } else { "cache-a" };
     let path_parameters = [
         ("ring", "The ring's name: letters, digits and `._:/-`. In a URL built by hand, write `/` as `%2F`.", "cache"),
         match path.contains("/followers/") {
             true => ("id", "The follower's id.", "web-3-812-9f2c"),
-            false => ("id", "The node's id. In a URL built by hand, percent-encode it.", "cache-a"),
+            false => ("id", "The node's id. In a URL built by hand, percent-encode it.", node),
         },
     ];
     let used = path_parameters.into_iter().filter(|(name, ..)| path.contains(&format!("{{{name}}}")));

@@ -8,7 +8,7 @@ use quick_cache::{OptionsBuilder, Weighter};
 use super::{Error, Result, Shared, Writer};
 use crate::catalog::{self, Snapshot};
 use crate::ring::{Head, Record};
-use crate::store::{DeletedRing, HistoryEntry, Store};
+use crate::store::{DeletedRing, HistoryEntry, Store, VersionKind};
 use crate::workers::Workers;
 
 /// Enough for the largest ring that the default limits allow.
@@ -44,9 +44,15 @@ impl Past {
         Past { digests: Cache::new(4096), snapshots, shared, writer, queries }
     }
 
-    /// Up to `limit` of a ring's versions below `before`, newest first.
-    pub async fn history(&self, current: &Snapshot, before: u64, limit: usize) -> Result<Vec<HistoryEntry>> {
-        Ok(self.shared.store.history(current.head.ring_id, before, limit).await?)
+    /// Up to `limit` of a ring's versions below `before`, newest first, of one kind or of all.
+    pub async fn history(
+        &self,
+        current: &Snapshot,
+        kind: Option<VersionKind>,
+        before: u64,
+        limit: usize,
+    ) -> Result<Vec<HistoryEntry>> {
+        Ok(self.shared.store.history(current.head.ring_id, kind, before, limit).await?)
     }
 
     /// The deleted rings that a rollback can still bring back.

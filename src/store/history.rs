@@ -34,20 +34,34 @@ pub struct HistoryEntry {
     pub unix_millis: i64,
     pub author: String,
     pub summary: String,
+    /// The version kept before it, of any kind.
+    pub previous: Option<u64>,
 }
 
 impl Store {
-    /// Up to `limit` versions below `before`, newest first.
-    pub async fn history(&self, ring_id: i64, before: u64, limit: usize) -> Result<Vec<HistoryEntry>> {
-        let sql = "SELECT version, made_at, author, summary FROM versions
-                   WHERE ring_id = $1 AND version < $2 ORDER BY version DESC LIMIT $3";
-        let statement = query(sql).bind(ring_id).bind(before as i64).bind(limit as i64);
-        let rows: Vec<(i64, i64, String, String)> = self.step(statement.all(&self.readers)).await?;
-        let entry = |(version, unix_millis, author, summary)| HistoryEntry {
+    /// Up to `limit` versions below `before`, newest first, of one kind or of all.
+    pub async fn history(
+        &self,
+        ring_id: i64,
+        kind: Option<VersionKind>,
+        before: u64,
+        limit: usize,
+    ) -> Result<Vec<HistoryEntry>> {
+        const ANY_KIND: i64 = -1;
+        let sql = "SELECT version, made_at, author, summary,
+                     (SELECT MAX(earlier.version) FROM versions earlier
+                      WHERE earlier.ring_id = $1 AND earlier.version < versions.version)
+                   FROM versions WHERE ring_id = $1 AND version < $2 AND (kind = $3 OR $3 < 0)
+                   ORDER BY version DESC LIMIT $4";
+        let kind = kind.map_or(ANY_KIND, |kind| kind as i64);
+        let statement = query(sql).bind(ring_id).bind(before as i64).bind(kind).bind(limit as i64);
+        let rows: Vec<(i64, i64, String, String, Option<i64>)> = self.step(statement.all(&self.readers)).await?;
+        let entry = |(version, unix_millis, author, summary, previous): (i64, _, _, _, Option<i64>)| HistoryEntry {
             version: version as u64,
             unix_millis,
             author,
             summary,
+            previous: previous.map(|version| version as u64),
         };
         Ok(rows.into_iter().map(entry).collect())
     }

@@ -161,6 +161,10 @@ pub struct HistoryEntry {
     pub by: String,
     #[schema(example = "added cache-d")]
     pub summary: String,
+    /// The version kept before it, listed or not, to compare it with. Left out for the oldest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(example = 6)]
+    pub previous: Option<u64>,
 }
 
 /// Where to roll back to.

@@ -91,6 +91,20 @@ fn every_documented_route_holds_every_role_to_what_the_document_says() {
 }
 
 #[test]
+fn a_caller_can_ask_what_its_token_may_do() {
+    let (server, _, _file) = serve_with_tokens();
+    for role in ROLES {
+        let access = server.with_token(&format!("secret-{role}")).get("/v1/token").ok();
+        assert_eq!(access, json!({"name": role, "role": role, "follower": false}));
+    }
+    let open = Server::start();
+    assert_eq!(open.get("/v1/token").ok(), json!({"name": "anonymous", "role": "write", "follower": false}));
+    let copies = Store::sqlite();
+    let follower = copies.follow(&format!("http://{}", open.address()), &[]);
+    assert_eq!(follower.get("/v1/token").ok()["follower"], true);
+}
+
+#[test]
 fn a_token_sees_nothing_of_other_rings() {
     let (server, _, _file) = serve_with_tokens();
     for (token, rings) in [("secret-read", json!(["team-a"])), ("secret-everywhere", json!(["private", "team-a"]))] {

@@ -48,10 +48,17 @@ fn history_keeps_the_last_versions_of_each_kind(store: &Store) {
         server.delete("r/nodes/flapping").ok();
     }
     assert_eq!(column(&server.get("r/history").ok()["versions"], "version"), json!([15, 14, 13, 5, 4, 3]));
+    let operators = server.all_pages("r/history?operators=true&limit=2", "versions");
+    assert_eq!(column(&operators, "version"), json!([5, 4, 3]));
+    assert_eq!(column(&server.get("r/history").ok()["versions"], "previous"), json!([14, 13, 5, 4, 3, null]));
     for path in ["r?version=1", "r/lookup?key=k&version=1", "r/diff?from=1", "r/moves?from=1", "r/points?version=1"] {
         server.get(path).problem(410, "version_gone", "version 1");
     }
     server.post("r/rollback", json!({"version": 2})).problem(410, "version_gone", "version 2");
+
+    server.put("r/nodes/f", json!({})).ok();
+    let newest = &server.get("r/history?operators=true").ok()["versions"][0];
+    assert_eq!((&newest["version"], &newest["previous"]), (&json!(16), &json!(15)));
 }
 
 #[test]

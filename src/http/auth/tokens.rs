@@ -25,7 +25,7 @@ pub enum Role {
 }
 
 impl Role {
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Role::Read => "read",
             Role::Member => "member",
@@ -71,6 +71,14 @@ pub struct Token {
 }
 
 impl Token {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
     /// Its share of the server's budget.
     pub(in crate::http) fn share_of(&self, whole: &Arc<Budget>) -> &Arc<Budget> {
         self.share.get_or_init(|| whole.share())

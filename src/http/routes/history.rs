@@ -12,6 +12,7 @@ use crate::http::memo::WhenBusy;
 use crate::http::problem::Result;
 use crate::http::writes::ForceQuery;
 use crate::registry::Operation;
+use crate::store::VersionKind;
 use crate::wire::{self, History, HistoryEntry, Ring, RollbackRequest};
 use crate::workers::Cost;
 
@@ -19,6 +20,8 @@ use crate::workers::Cost;
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct HistoryQuery {
+    /// Only operators' changes: leave out nodes with a TTL that registered, left, expired or came back.
+    operators: Option<bool>,
     /// The most versions on a page; 1,000 if left out.
     #[param(minimum = 1, maximum = 10000)]
     limit: Option<u64>,
@@ -40,8 +43,9 @@ pub async fn get_history(call: Call<Reader, HistoryQuery>) -> Result<Response> {
     let cursor = Cursor::<0>::decode(call.query.after.as_deref())?;
     let newest = cursor.and_then(|cursor| cursor.place.try_into().ok()).map_or(u64::MAX, u64::from_be_bytes);
     let snapshot = call.app.fresh(&call.ring).await?;
+    let kind = (call.query.operators == Some(true)).then_some(VersionKind::Operator);
     let mut entries =
-        call.app.registry()?.past.history(&snapshot, newest.min(snapshot.head.version) + 1, limit + 1).await?;
+        call.app.registry()?.past.history(&snapshot, kind, newest.min(snapshot.head.version) + 1, limit + 1).await?;
 
     let beyond = entries.split_off(limit.min(entries.len()));
     let next = beyond.first().map(|entry| Cursor { heads: [], place: entry.version.to_be_bytes().into() }.encode());
@@ -50,6 +54,7 @@ pub async fn get_history(call: Call<Reader, HistoryQuery>) -> Result<Response> {
         at: timestamp(entry.unix_millis),
         by: entry.author,
         summary: entry.summary,
+        previous: entry.previous,
     });
     call.account
         .compute(Cost::writing(versions.len()), |account| {

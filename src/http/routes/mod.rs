@@ -18,6 +18,7 @@ mod nodes;
 mod points;
 mod rings;
 mod service;
+mod token;
 mod watch;
 
 use std::borrow::Cow;
@@ -86,6 +87,7 @@ operations! {
     followers::forget_follower,
     feed::open_feed,
     followers::report_follower, followers::remove_follower,
+    token::get_token,
     service::health,
     service::readiness,
     service::metrics,

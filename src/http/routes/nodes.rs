@@ -80,7 +80,7 @@ pub async fn get_node(call: Call<Reader>) -> Result<Response> {
 #[utoipa::path(
     put, path = "/v1/rings/{ring}/nodes/{id}", tag = "nodes", operation_id = "putNode", security(("token" = ["member"])),
     params(ForceQuery, IfMatch, IfNoneMatch),
-    request_body(content = Option<NodeInput>, example = json!({"address": "10.0.0.1:6379", "zone": "eu-1a"})),
+    request_body(content = Option<NodeInput>, example = json!({"address": "10.0.0.5:6379"})),
     responses(
         (status = 200, description = "The node, with the ring's version.", body = Node, headers(("ETag" = String))),
         (status = 201, description = "The new node, with the ring's version.", body = Node, headers(("ETag" = String))),
