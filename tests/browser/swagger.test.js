@@ -33,3 +33,24 @@ browserTest("Swagger UI authorizes", { path: "/docs", withTokens: true, failures
   await modal.locator("button.btn-done").click();
   assert.deepEqual(await execute(operation, 200), await server.call("GET", "cache/lookup?key=user:7"));
 });
+
+const prefixed = { path: "/docs", prefix: "/tools/ringway" };
+
+browserTest("Swagger UI's example adds a node, behind a path prefix", prefixed, async ({ page, server }) => {
+  await server.call("PUT", "cache", { nodes: ["cache-a", "cache-b", "cache-c"] });
+  const operation = page.locator("#operations-nodes-putNode");
+  await operation.locator(".opblock-summary-control").click();
+  await operation.locator("textarea").waitFor();
+  await execute(operation, 201);
+  assert.equal((await server.call("GET", "cache")).nodes.length, 4);
+});
+
+const phone = { ...prefixed, device: { viewport: { width: 390, height: 800 }, isMobile: true } };
+
+browserTest("Swagger UI fits a phone, and has a title and a way back", phone, async ({ page }) => {
+  await page.locator(".opblock").first().waitFor();
+  assert.equal(await page.title(), "API reference · ringway");
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 390);
+  await page.getByRole("link", { name: "Back to the dashboard" }).click();
+  await expectText(page.getByRole("heading", { level: 1 }), "cache");
+});

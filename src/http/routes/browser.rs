@@ -3,33 +3,38 @@
 use std::sync::{Arc, LazyLock};
 
 use axum::Router;
-use axum::http::{StatusCode, Uri, header};
+use axum::http::{Uri, header};
 use axum::middleware::map_response;
-use axum::response::{IntoResponse, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use bytes::Bytes;
 use include_dir::{Dir, include_dir};
-use utoipa_swagger_ui::{Config, SwaggerUi};
 
 use crate::http::{App, answer, openapi};
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
+const SWAGGER_POLICY: &str = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; \
+    base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 static DASHBOARD: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/dashboard");
 
 pub fn pages() -> Router<Arc<App>> {
     static DOCUMENT: LazyLock<Bytes> = LazyLock::new(|| openapi::document().to_string().into());
-    // Without "none", the page sends the document's address to a validator on the internet.
-    let swagger = Config::new(["../openapi.json"]).validator_url("none").use_base_layout().try_it_out_enabled(true);
-    let router = Router::from(SwaggerUi::new("/docs").config(swagger))
-        .route_layer(map_response(missing_file_as_problem))
+    let router = Router::new()
+        // Relative, so that it holds behind a path prefix.
+        .route("/docs", get(async || Redirect::to("docs/")))
+        .route("/docs/{file}", get(swagger_file))
         .route("/openapi.json", get(async || answer::json(DOCUMENT.clone())));
     let router = DASHBOARD.files().fold(router, |router, file| {
         let name = file.path().to_string_lossy();
         let Some(content_type) = content_type_of(&name) else { return router };
-        let path = if name == "index.html" { "/".to_owned() } else { format!("/assets/{name}") };
-        let headers = [(header::CONTENT_TYPE, content_type), (header::CONTENT_SECURITY_POLICY, POLICY)];
+        let (path, policy) = match &*name {
+            "index.html" => ("/".to_owned(), POLICY),
+            "swagger.html" => ("/docs/".to_owned(), SWAGGER_POLICY),
+            _ => (format!("/assets/{name}"), POLICY),
+        };
+        let headers = [(header::CONTENT_TYPE, content_type), (header::CONTENT_SECURITY_POLICY, policy)];
         router.route(&path, get(async move || (headers, file.contents())))
     });
     router.route_layer(map_response(async |response: Response| ([(header::X_FRAME_OPTIONS, "DENY")], response)))
@@ -46,9 +51,15 @@ fn content_type_of(name: &str) -> Option<&'static str> {
     }
 }
 
-async fn missing_file_as_problem(uri: Uri, response: Response) -> Response {
-    match response.status() {
-        StatusCode::NOT_FOUND => super::no_such_route(uri).await.into_response(),
-        _ => response,
+/// Swagger UI's own scripts and styles. The page that loads them is ours.
+async fn swagger_file(uri: Uri) -> Response {
+    let name = uri.path().trim_start_matches("/docs/");
+    if name == "index.html" {
+        return Redirect::to("./").into_response();
     }
+    let Ok(Some(file)) = utoipa_swagger_ui::serve(name, Arc::default()) else {
+        return super::no_such_route(uri).await.into_response();
+    };
+    let encoding = file.gzpipped.then_some([(header::CONTENT_ENCODING, "gzip")]);
+    ([(header::CONTENT_TYPE, file.content_type)], encoding, file.bytes).into_response()
 }
