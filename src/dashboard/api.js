@@ -1,62 +1,23 @@
-// Calls to the server. Every URL is relative, so the dashboard works behind a path prefix.
+// The routes that the dashboard calls.
 
-import { sentence } from "./format.js";
-import { heldToken, tokenEvents } from "./token.js";
+import { pollNow } from "./poll.js";
+import { ignoring, Problem, request } from "./request.js";
 
-/** @import { Algorithm, Balance, Change, DeletedRing, Diff, History } from "./types.js" */
-/** @import { LookupDetails, PointsExport, Ring, RingSummary } from "./types.js" */
-
-/** A refusal by the server. */
-export class Problem extends Error {
-  /** @param {string} code @param {string} detail @param {string[]} doubts */
-  constructor(code, detail, doubts = []) {
-    super(detail);
-    this.code = code;
-    this.doubts = doubts;
-  }
-}
-
-/** @param {unknown} error @param {string} code */
-export const isProblem = (error, code) => error instanceof Problem && error.code === code;
-
-/** The doubts that held a write back, if that is why it failed. @param {unknown} error */
-export const doubtsIn = (error) =>
-  error instanceof Problem && error.code === "confirmation_required" ? error.doubts : [];
-
-/** What to tell the user about a failed call. @param {unknown} error */
-export function explain(error) {
-  const detail = error instanceof Error ? error.message : String(error);
-  if (!isProblem(error, "forbidden")) return sentence(detail);
-  return `Your token is not allowed to do this: ${detail}. Sign out to enter another one.`;
-}
-
-/**
- * @param {string} path
- * @param {{method?: string, body?: unknown, headers?: Record<string, string>, signal?: AbortSignal}} options
- */
-async function request(path, { method, body, headers, signal } = {}) {
-  const token = heldToken();
-  const response = await fetch(path, {
-    method,
-    signal,
-    body: JSON.stringify(body),
-    cache: "no-store",
-    headers: { ...headers, ...(token && { Authorization: `Bearer ${token}` }) },
-  }).catch((cause) => {
-    throw new Error("The server cannot be reached.", { cause });
-  });
-  if (response.ok) return response;
-  if (response.status === 401 && token === heldToken()) tokenEvents.dispatchEvent(new Event("refused"));
-  // A proxy's error page is not JSON.
-  const problem = await response.json().catch(() => ({}));
-  throw new Problem(problem.code, problem.detail ?? `The server answered ${response.status}.`, problem.doubts);
-}
+/** @import { Access, Algorithm, Balance, Change, DeletedRing, Diff, FollowerList } from "./types.js" */
+/** @import { Handoff, History, LookupDetails, Phase, PointsExport, Ring, RingSummary } from "./types.js" */
+/** @typedef {Record<string, string | number | boolean | undefined>} Query What is undefined or false is left out. */
 
 /** @param {Parameters<typeof request>} call */
-const json = async (...call) => (await request(...call)).json();
+const json = async (...call) => (await request(...call)).body;
 
-/** A proxy that compresses may weaken an ETag, and a weak one never matches. @param {Response} response */
-const etagOf = (response) => response.headers.get("ETag")?.replace(/^W\//, "") ?? "";
+/** @param {string} path @param {Query} query */
+function withQuery(path, query) {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== false);
+  return given.length > 0 ? `${path}?${new URLSearchParams(given.map(([key, value]) => [key, String(value)]))}` : path;
+}
+
+/** @returns {Promise<Access>} */
+export const readAccess = () => json("v1/token");
 
 /** @returns {Promise<RingSummary[]>} */
 export const listRings = async () => (await json("v1/rings")).rings;
@@ -66,6 +27,7 @@ export const listAlgorithms = async () => (await json("v1/algorithms")).algorith
 
 /** The write that a preview stands for. @param {Change} change @returns {[string, string, object]} */
 function writeOf(change) {
+  if ("ring" in change) return ["PUT", "", change.ring];
   if ("version" in change) return ["POST", "/rollback", change];
   if ("patch" in change) return ["PATCH", `/nodes/${encodeURIComponent(change.patch.id)}`, change.patch];
   return ["PATCH", "/nodes", change];
@@ -74,51 +36,70 @@ function writeOf(change) {
 /** The calls about one ring. @param {string} name */
 export function ringApi(name) {
   const path = `v1/rings/${encodeURIComponent(name)}`;
-  /** @param {string} route @param {Record<string, string | number>} query @param {AbortSignal} [signal] */
-  const get = (route, query, signal) => {
-    const pairs = Object.entries(query).map(([key, value]) => [key, String(value)]);
-    return json(`${path}/${route}?${new URLSearchParams(pairs)}`, { signal });
-  };
 
-  /**
-   * @param {string} method @param {string} route @param {object} body
-   * @param {string} etag Of the ring that the write is meant for. Empty if there must be none.
-   * @param {boolean} force
-   */
-  const write = (method, route, body, etag, force) =>
-    json(`${path}${route}${force ? "?force=true" : ""}`, {
-      method,
-      body,
-      headers: etag ? { "If-Match": etag } : { "If-None-Match": "*" },
-    });
+  /** @param {string} route @param {Query} query @param {AbortSignal} [signal] */
+  const get = (route, query = {}, signal) => json(withQuery(`${path}/${route}`, query), { signal });
+
+  /** @param {string} method @param {string} route @param {object} [body] @param {Record<string, string>} [headers] */
+  const write = (method, route, body, headers) => json(path + route, { method, body, headers }).finally(pollNow);
+
+  /** @param {Change} change @param {string} [etag] @returns {Promise<{diff: Diff, etag: string}>} */
+  async function preview(change, etag) {
+    /** @type {Record<string, string>} */
+    const headers = etag ? { "If-Match": etag } : {};
+    const answer = await request(`${path}/preview`, { method: "POST", body: change, headers });
+    return { diff: answer.body, etag: answer.etag };
+  }
 
   return {
-    /** @param {object} definition @param {boolean} force */
-    create: (definition, force) => write("PUT", "", definition, "", force),
+    name,
+    preview,
 
-    /** @returns {Promise<{ring: Ring, etag: string}>} */
-    async read() {
-      const response = await request(path);
-      return { ring: await response.json(), etag: etagOf(response) };
+    /**
+     * @param {{version?: number, held?: string, signal?: AbortSignal}} options
+     * @returns {Promise<{ring?: Ring, etag: string, staleSeconds: number}>} No ring if its ETag is still `held`.
+     */
+    async read({ version, held, signal } = {}) {
+      /** @type {Record<string, string>} */
+      const headers = held ? { "If-None-Match": held } : {};
+      const { body: ring, ...rest } = await request(withQuery(path, { version }), { headers, signal });
+      return { ring, ...rest };
     },
 
-    /** @param {AbortSignal} signal */
-    watch: (signal) => request(`${path}/watch`, { signal }),
-
-    /** @param {number} version @param {AbortSignal} signal @returns {Promise<PointsExport>} */
-    points: (version, signal) => get("points", { version }, signal),
+    /**
+     * @param {number} version @param {AbortSignal} signal
+     * @returns {Promise<PointsExport | undefined>} Nothing if the ring is not a circle.
+     */
+    points: (version, signal) => get("points", { version }, signal).catch(ignoring("invalid_input")),
 
     /** @param {number} version @param {AbortSignal} signal @returns {Promise<Balance>} */
     balance: (version, signal) => get("balance", { version }, signal),
 
-    /** @param {string} key @param {number} n @param {number} version @returns {Promise<LookupDetails>} */
-    lookUp: async (key, n, version) => (await get("lookup-list", { key, n, version, detail: "true" })).details,
+    /**
+     * @param {string[]} keys @param {number} version @param {AbortSignal} signal
+     * @returns {Promise<string[]>}
+     */
+    owners: async (keys, version, signal) =>
+      (await json(withQuery(`${path}/lookup`, { version }), { method: "POST", body: { keys }, signal })).nodes,
 
-    /** @param {number} limit @returns {Promise<History>} */
-    history: (limit) => get("history", { limit }),
+    /**
+     * @param {string} key @param {number} n @param {number} version @param {AbortSignal} signal
+     * @returns {Promise<LookupDetails>}
+     */
+    lookUp: async (key, n, version, signal) =>
+      (await get("lookup-list", { key, n, version, detail: true }, signal)).details,
+
+    /** @param {number} limit @param {boolean} operators @returns {Promise<History>} */
+    history: (limit, operators) => get("history", { limit, operators }),
 
     /** @param {number} from @param {number} to @returns {Promise<Diff>} */
     diff: (from, to) => get("diff", { from, to }),
+
+    /** @returns {Promise<FollowerList>} */
+    followers: () => get("followers"),
+
+    /** @returns {Promise<Handoff | undefined>} */
+    handoff: () => get("handoff").catch(ignoring("no_handoff")),
 
     /** The last ring of this name to be deleted, if it is still kept. */
     async lastDeleted() {
@@ -130,18 +111,32 @@ export function ringApi(name) {
         .at(-1);
     },
 
-    /** @param {Change} change @param {string} [etag] @returns {Promise<{diff: Diff, etag: string}>} */
-    async preview(change, etag) {
-      const response = await request(`${path}/preview`, {
-        method: "POST",
-        body: change,
-        headers: etag ? { "If-Match": etag } : {},
-      });
-      return { diff: await response.json(), etag: etagOf(response) };
+    /** Whether the ring has this change already, as it has if the answer to it was lost. @param {Change} change */
+    has: (change) =>
+      preview(change).then(
+        ({ diff }) => !diff.changed,
+        (error) => (error instanceof Problem ? false : Promise.reject(error)),
+      ),
+
+    /**
+     * @param {Change} change
+     * @param {string} etag Of the ring that the write is meant for. Empty if there must be none.
+     * @param {{force: boolean, remap?: boolean}} flags
+     * @returns {Promise<{version: number}>}
+     */
+    apply(change, etag, { force, remap }) {
+      const [method, route, body] = writeOf(change);
+      const query = { force, remap: "ring" in change && remap };
+      return write(method, withQuery(route, query), body, etag ? { "If-Match": etag } : { "If-None-Match": "*" });
     },
 
-    /** @param {Change} change @param {string} etag @param {boolean} force @returns {Promise<{version: number}>} */
-    apply: (change, etag, force) => write(...writeOf(change), etag, force),
+    /** @param {"advance" | "back"} direction @param {Phase} from */
+    step: (direction, from) => write("POST", `/handoff/${direction}`, { from }),
+
+    /** @param {string} id */
+    forget: (id) => write("DELETE", `/followers/${encodeURIComponent(id)}`).catch(ignoring("follower_not_found")),
+
+    delete: () => write("DELETE", "").catch(ignoring("ring_not_found")),
   };
 }
 

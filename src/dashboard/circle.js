@@ -1,20 +1,21 @@
 // The picture of a ring: its arcs, one node picked out, and a key's walk.
 
 import { fill, html, svg } from "./dom.js";
-import { counted, percent } from "./format.js";
-import { arcPath, polar } from "./geometry.js";
+import { counted } from "./format.js";
+import { arcPath, polar, sectorPath } from "./geometry.js";
+import { describeLoad } from "./loads.js";
 import { nodeName } from "./widgets.js";
 
 /** @import { Arc, HueOf, Snapshot, Walk } from "./types.js" */
 
-const RADIUS = { needle: 112, band: 150, edge: 168, trail: 177, badge: 203 };
+const RADIUS = { needle: 112, inner: 132, edge: 168, trail: 177, badge: 203 };
 /** In turns. Badges are spread this far apart, since their points are often closer than a pixel. */
 const BADGE_SPACING = 0.022;
 const MOST_BADGES = 9;
 
 /** @param {string} hue @param {Arc[]} arcs */
 const band = (hue, arcs) =>
-  svg("path", { class: `band ${hue}`, d: arcs.map((arc) => arcPath(RADIUS.band, arc)).join("") });
+  svg("path", { class: `band ${hue}`, d: arcs.map((arc) => sectorPath(RADIUS.inner, RADIUS.edge, arc)).join("") });
 
 /** @param {Walk} walk @param {HueOf} hueOf */
 function drawWalk({ turn, stops }, hueOf) {
@@ -39,19 +40,14 @@ function drawWalk({ turn, stops }, hueOf) {
   ];
 }
 
-/** @param {import("./loads.js").Load} load @param {number} copies */
-const describeLoad = ({ owns, holds }, copies) =>
-  copies > 1
-    ? [`holds ${percent(holds)} of the keys`, `and owns ${percent(owns)}`]
-    : [`owns ${percent(owns)} of the keys`];
-
 /** @param {HueOf} hueOf */
 export function createCircle(hueOf) {
   const [bands, picked, trail] = ["bands", "picked", "walk"].map((name) => svg("g", { class: name }));
-  const track = svg("circle", { class: "band hue-none", r: RADIUS.band });
+  const track = band("hue-none", [{ from: 0, to: 1 }]);
   const picture = svg("svg", { viewBox: "-220 -220 440 440", role: "img" }, track, bands, picked, trail);
   const centre = html("div", { class: "centre", "aria-hidden": "true" });
   const caption = html("figcaption");
+  const element = html("figure", { class: "circle" }, html("div", { class: "dial" }, picture, centre), caption);
   /** @type {Snapshot} */
   let snapshot;
   /** @type {(Arc & {id: string})[]} */
@@ -65,18 +61,22 @@ export function createCircle(hueOf) {
     const load = pickedId === undefined ? undefined : snapshot.loads.get(pickedId);
     const owner = walk?.stops.find((stop) => stop.rank === 1);
     /** @param {string} above @param {Node | string} main @param {string[]} below */
-    const lines = (above, main, ...below) =>
-      fill(centre, html("span", {}, above), html("strong", {}, main), ...below.map((line) => html("span", {}, line)));
+    function lines(above, main, ...below) {
+      const strong = html("strong", {}, main);
+      strong.style.setProperty("--letters", String(strong.textContent?.length));
+      fill(centre, html("span", {}, above), strong, ...below.map((line) => html("span", {}, line)));
+    }
     if (load && pickedId !== undefined)
       lines("", nodeName(pickedId, hueOf), ...describeLoad(load, snapshot.ring.copies));
     else if (walk && owner) lines(`“${walk.key}” goes to`, nodeName(owner.id, hueOf), "");
-    else lines("", counted(snapshot.ring.nodes.length, "node"), snapshot.points.count ? "" : "none can answer");
+    else lines("", counted(snapshot.ring.nodes.length, "node"), snapshot.points?.count ? "" : "none can answer");
   }
 
   function drawPicked() {
-    const isPicked = pickedId !== undefined && snapshot.points.ids.includes(pickedId);
+    const [id, { points }] = [pickedId, snapshot];
+    const isPicked = id !== undefined && points !== undefined && points.ids.includes(id);
     bands.classList.toggle("faded", isPicked);
-    fill(picked, isPicked && pickedId !== undefined && band(hueOf(pickedId), snapshot.points.arcsOf(pickedId)));
+    fill(picked, isPicked && band(hueOf(id), points.arcsOf(id)));
     drawCentre();
   }
 
@@ -95,13 +95,15 @@ export function createCircle(hueOf) {
   });
 
   return {
-    element: html("figure", { class: "circle" }, html("div", { class: "dial" }, picture, centre), caption),
+    element,
     pick,
 
     /** @param {Snapshot} next */
     show(next) {
       snapshot = next;
       const { ring, points } = snapshot;
+      element.hidden = !points;
+      if (!points) return;
       arcs = points.arcs();
       // One path for each colour keeps the picture small, however many nodes there are.
       const hues = new Set(arcs.map((arc) => hueOf(arc.id)));

@@ -1,46 +1,50 @@
-import { createAlgorithmFields } from "./algorithm-fields.js";
 import { ringApi } from "./api.js";
+import { WENT_THROUGH } from "./change-plan.js";
 import { openDialog } from "./dialog.js";
-import { html } from "./dom.js";
+import { createRingFields } from "./ring-fields.js";
+import { isProblem } from "./request.js";
 import { ringLink } from "./route.js";
-import { field, input } from "./widgets.js";
+import { field, input, textarea } from "./widgets.js";
 
-/** Creates a ring and goes to it. @param {string} name @param {object} definition @param {boolean} force */
-export async function createRing(name, definition, force = false) {
+/** Returns what to tell the user. @param {string} name @param {object} ring @param {boolean} force */
+export async function createRing(name, ring, force = false) {
   // The browser would take these for steps in the path, and never send them.
   if (name === "." || name === "..") throw new Error(`A ring cannot be named “${name}”.`);
-  await ringApi(name)
-    .create(definition, force)
-    .catch((error) => {
-      throw error.code === "precondition_failed" ? new Error(`There is already a ring named “${name}”.`) : error;
-    });
-  location.hash = ringLink(name);
+  const api = ringApi(name);
+  try {
+    await api.apply({ ring }, "", { force });
+    return `Created ${name}`;
+  } catch (error) {
+    if (!isProblem(error, "precondition_failed")) throw error;
+    if (await api.has({ ring })) return WENT_THROUGH;
+    throw new Error(`There is already a ring named “${name}”.`, { cause: error });
+  }
 }
+
+/** @param {string} text */
+const idsIn = (text) =>
+  text
+    .split(/[\n,]/)
+    .map((id) => id.trim())
+    .filter(Boolean);
 
 export function openCreateRing() {
   const name = input({ required: true, placeholder: "cache" });
-  const copies = input({ type: "number", min: 1, value: 1, required: true });
-  const algorithm = createAlgorithmFields();
-  const nodes = html("textarea", {
-    rows: 4,
-    spellcheck: "false",
-    autocapitalize: "off",
-    placeholder: "cache-a\ncache-b",
-  });
+  const fields = createRingFields();
+  const nodes = textarea({ rows: 4, placeholder: "cache-a\ncache-b" });
+  let created = "";
   openDialog({
     title: "New ring",
     action: "Create",
     content: [
-      html("div", { class: "fields" }, field("Name", name), field("Copies of a key", copies)),
-      ...algorithm.elements,
-      field("Node ids, one a line", nodes),
+      field("Name", name),
+      ...fields.elements,
+      field("Node ids, on separate lines or with commas between", nodes),
     ],
     submit(force) {
-      const ids = nodes.value
-        .split("\n")
-        .map((line) => line.trim())
-        .filter(Boolean);
-      return createRing(name.value.trim(), { ...algorithm.read(), copies: copies.valueAsNumber, nodes: ids }, force);
+      created = name.value.trim();
+      return createRing(created, { ...fields.read(), nodes: idsIn(nodes.value) }, force);
     },
+    onDone: () => (location.hash = ringLink(created)),
   });
 }

@@ -1,9 +1,17 @@
 // A modal form that makes one write. The browser traps the focus in it and closes it on Escape.
 
-import { doubtsIn, explain } from "./api.js";
 import { html, rememberFocus } from "./dom.js";
 import { createDoubts } from "./doubts.js";
+import { doubtsIn, explain, NoAnswer } from "./request.js";
+import { failureToast, lastingToast, toast } from "./toast.js";
 import { alertBox, button } from "./widgets.js";
+
+/** A tap or an Enter this soon after something appears was aimed at what was there before. */
+const UNREAD_MS = 600;
+
+/** @param {unknown} error @param {string} advice For a write that may have been made. */
+const explainWrite = (error, advice) =>
+  error instanceof NoAnswer ? `${explain(error)} The change may have gone through. ${advice}` : explain(error);
 
 /**
  * @param {object} options
@@ -11,30 +19,44 @@ import { alertBox, button } from "./widgets.js";
  * @param {string} options.action The label of the button that submits.
  * @param {import("./dom.js").Child[]} options.content
  * @param {HTMLElement} [options.outcome] Goes below the doubts, since it can be long enough to push them out of sight.
- * @param {(force: boolean) => Promise<void>} options.submit The dialog closes if this succeeds, and shows the error or
- *   the doubts if not. `force` is set only if the user has overruled doubts about the form as it now stands.
+ * @param {(force: boolean) => Promise<string>} options.submit Returns what was done. It must be safe to repeat.
+ *   `force` is set only if the user has overruled doubts about the form as it now stands.
+ * @param {() => void} [options.onDone] Not called if the user has closed the dialog and moved on.
  */
-export function openDialog({ title, action, content, outcome, submit }) {
+export function openDialog({ title, action, content, outcome, submit, onDone }) {
   const restoreFocus = rememberFocus();
-  const dialog = html("dialog", { "aria-label": title, onclose });
+  const dialog = html("dialog", { class: "opening", "aria-label": title, onclose });
   const alert = alertBox();
-  const doubts = createDoubts(drawConfirm);
-  const confirm = html("button", { class: "primary" }, action);
-  const footer = html(
-    "footer",
-    {},
-    button("Cancel", () => dialog.close()),
-    confirm,
-  );
-  const parts = [html("h2", {}, title), ...content, doubts.element, outcome, alert, footer];
-  const form = html("form", { onsubmit, oninput }, ...parts);
+  const doubts = createDoubts(drawButtons);
+  const confirm = html("button", { class: "primary" });
+  const cancel = button("", () => dialog.close());
+  const footer = html("footer", {}, alert, cancel, confirm);
+  const form = html("form", { onsubmit, oninput }, html("h2", {}, title), ...content, doubts.element, outcome, footer);
   let isReady = true;
-  let isSubmitting = false;
+  let isBusy = false;
+  let unread = 0;
   let edits = 0;
+  /** @type {Element | undefined} */
+  let busyNote;
 
-  function drawConfirm() {
-    confirm.textContent = doubts.areRaised() ? `${action} anyway` : action;
+  function drawButtons() {
+    confirm.textContent = isBusy ? "Working…" : doubts.areRaised() ? `${action} anyway` : action;
     confirm.disabled = !isReady || (doubts.areRaised() && !doubts.areOverruled());
+    // Unlike `disabled`, this keeps the keyboard's focus.
+    confirm.setAttribute("aria-disabled", String(isBusy || unread > 0));
+    form.setAttribute("aria-busy", String(isBusy));
+    // A write that has been sent cannot be called back.
+    cancel.textContent = isBusy ? "Close" : "Cancel";
+  }
+
+  function allowTimeToRead() {
+    unread++;
+    drawButtons();
+    setTimeout(() => {
+      unread--;
+      dialog.classList.remove("opening");
+      drawButtons();
+    }, UNREAD_MS);
   }
 
   function oninput() {
@@ -42,47 +64,63 @@ export function openDialog({ title, action, content, outcome, submit }) {
     doubts.show([]);
   }
 
+  /** @param {unknown} error @param {boolean} wasEdited */
+  function showFailure(error, wasEdited) {
+    if (!dialog.open) return failureToast(`${title}: ${explainWrite(error, "Check before you repeat it.")}`);
+    const raised = doubtsIn(error);
+    if (raised.length === 0) alert.textContent = explainWrite(error, `${action} again to find out; that is safe.`);
+    // Overruling doubts about an earlier text would force one that nobody has judged.
+    else if (wasEdited) alert.textContent = "Nothing was written, and the form has changed. Try again.";
+    else doubts.show(raised);
+    // Away from the button, where another Enter would submit again.
+    (alert.textContent ? alert : doubts.element).focus();
+  }
+
   /** @param {SubmitEvent} event */
   async function onsubmit(event) {
     event.preventDefault();
-    if (isSubmitting) return;
-    isSubmitting = true;
+    if (isBusy || unread > 0) return;
+    isBusy = true;
     alert.textContent = "";
+    drawButtons();
     const editsBefore = edits;
     try {
-      await submit(doubts.areOverruled());
+      toast(await submit(doubts.areOverruled()));
+      if (dialog.open) onDone?.();
       dialog.close();
     } catch (error) {
-      const raised = doubtsIn(error);
-      if (raised.length === 0) alert.textContent = explain(error);
-      // Overruling doubts about an earlier text would force one that nobody has judged.
-      else if (edits !== editsBefore) alert.textContent = "Nothing was written, and the form has changed. Try again.";
-      else doubts.show(raised);
-      if (confirm.disabled && doubts.areRaised()) doubts.element.focus();
+      showFailure(error, edits !== editsBefore);
     }
-    isSubmitting = false;
+    isBusy = false;
+    busyNote?.remove();
+    drawButtons();
   }
 
   function onclose() {
+    if (isBusy) busyNote = lastingToast(`${title}: still waiting for the server…`);
     dialog.remove();
     restoreFocus();
   }
 
+  alert.tabIndex = -1;
+  allowTimeToRead();
   dialog.append(form);
   document.body.append(dialog);
   dialog.showModal();
   return {
     form,
-    confirm,
     alert,
 
     /** @param {boolean} ready Whether there is a write to submit. @param {string[]} known Doubts about it. */
     setReady(ready, known = []) {
       isReady = ready;
       doubts.show(known);
+      if (ready) allowTimeToRead();
     },
   };
 }
+
+export const isDialogOpen = () => document.querySelector("dialog[open]") !== null;
 
 export function closeDialogs() {
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();

@@ -4,6 +4,7 @@ import { html } from "./dom.js";
 import { counted, percent, sentence } from "./format.js";
 import { bar, button, nodeName } from "./widgets.js";
 
+/** @import { Child } from "./dom.js" */
 /** @import { Diff, FieldChange, HueOf } from "./types.js" */
 
 const MOST_TRANSFERS = 6;
@@ -38,18 +39,28 @@ function describeTransfers({ transfers, truncated }, hueOf) {
   ];
 }
 
-/** @param {FieldChange} change @param {HueOf} hueOf */
-function drawField({ node, field, from, to }, hueOf) {
+/** @param {FieldChange} change @param {Child} whose */
+function drawField({ field, from, to }, whose) {
   const value = (/** @type {string | null} */ text) =>
     text ? html("bdi", {}, text) : html("em", {}, text === null ? "none" : "empty");
   return html(
     "li",
     {},
-    html("span", {}, node === undefined ? html("em", {}, "the ring") : nodeName(node, hueOf)),
-    " ",
+    ...(whose ? [html("span", {}, whose), " "] : []),
     html("bdi", { class: "muted" }, field),
     " ",
     html("span", {}, value(from), " ", arrow(), " ", value(to)),
+  );
+}
+
+/** @param {FieldChange[]} changes */
+export function describeOthersChanges(changes) {
+  if (changes.length === 0) return undefined;
+  return html(
+    "section",
+    { class: "notice", "aria-label": "Changed meanwhile" },
+    html("b", {}, "This has changed since you opened it"),
+    html("ul", { class: "field-changes" }, ...changes.map((change) => drawField(change, undefined))),
   );
 }
 
@@ -60,11 +71,13 @@ function drawField({ node, field, from, to }, hueOf) {
 function describeFields(changes, hueOf) {
   const list = html("ul", { class: "field-changes", "aria-label": "Changed fields" });
   const more = button("", () => extend(FURTHER_FIELDS), { class: "quiet" });
+  const whose = (/** @type {FieldChange} */ { node }) =>
+    node === undefined ? html("em", {}, "the ring") : nodeName(node, hueOf);
 
   /** @param {number} count */
   function extend(count) {
     const drawn = list.childElementCount;
-    list.append(...changes.slice(drawn, drawn + count).map((change) => drawField(change, hueOf)));
+    list.append(...changes.slice(drawn, drawn + count).map((change) => drawField(change, whose(change))));
     const left = changes.length - list.childElementCount;
     more.textContent = `Show ${counted(Math.min(left, FURTHER_FIELDS), "more field")}`;
     more.hidden = left === 0;
@@ -86,7 +99,9 @@ export function describeDiff(diff, hueOf, tense) {
   return [
     html("p", { class: "moved" }, html("strong", {}, figure(share)), ` of the keys ${verb}`),
     bar(share),
-    diff.zone_skew !== undefined && html("p", { class: "skew" }, sentence(diff.zone_skew)),
+    diff.zone_skew !== undefined && html("p", { class: "notice" }, sentence(diff.zone_skew)),
+    // A dialog has its own place for these, with the means to overrule them.
+    ...(tense === "past" ? diff.doubts : []).map((doubt) => html("p", { class: "notice" }, sentence(doubt))),
     // History has the summary beside this already.
     tense === "planned" && html("p", { class: "muted" }, `Change: ${diff.summary}`),
     ...describeFields(diff.changes, hueOf),

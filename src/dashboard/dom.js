@@ -38,6 +38,15 @@ export function fill(element, ...children) {
   element.replaceChildren(...children.filter((child) => child !== false && child !== undefined));
 }
 
+/**
+ * Hides the element if there is no text. The same text is not set again, or a screen reader would repeat it.
+ * @param {HTMLElement} element @param {string} text
+ */
+export function setMessage(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+  element.hidden = !text;
+}
+
 /** @param {string} id */
 export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));

@@ -12,7 +12,7 @@ export function createDoubts(onChange) {
     { class: "doubts", "aria-label": "Doubts", tabindex: -1, hidden: true },
     html("h3", {}, "This looks like a mistake"),
     list,
-    html("label", {}, consent, "I have read this, and I mean it"),
+    html("label", { class: "option" }, consent, "I have read this, and I mean it"),
   );
 
   /** @param {Event} event */

@@ -1,4 +1,5 @@
 const LOCALE = "en";
+const MOST_LISTED = 5;
 const TENTHS = new Intl.NumberFormat(LOCALE, { style: "percent", minimumFractionDigits: 1 });
 const SMALL = new Intl.NumberFormat(LOCALE, {
   style: "percent",
@@ -13,6 +14,11 @@ export const number = (value) => value.toLocaleString(LOCALE);
 
 /** @param {number} count @param {string} noun */
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** The first few, and how many more there are. @param {string[]} names */
+export const listed = (names) =>
+  names.slice(0, MOST_LISTED).join(", ") +
+  (names.length > MOST_LISTED ? ` and ${number(names.length - MOST_LISTED)} more` : "");
 
 /** Keeps two digits of a share that is tiny because the ring is large. @param {number} fraction */
 export const percent = (fraction) => (fraction > 0 && fraction < 0.01 ? SMALL : TENTHS).format(fraction);

@@ -1,15 +1,30 @@
 // Looks a key up as it is typed, and spells out the walk to its nodes.
 
-import { explain, isProblem } from "./api.js";
 import { fill, html } from "./dom.js";
 import { counted, number, percent } from "./format.js";
-import { latestOnly } from "./timing.js";
-import { field, input, nodeName } from "./widgets.js";
+import { explain, isProblem } from "./request.js";
+import { ifSlow } from "./timing.js";
+import { failure, field, input, nodeName } from "./widgets.js";
 
 /** @import { RingApi } from "./api.js" */
-/** @import { HueOf, LookupDetails, Snapshot, Walk } from "./types.js" */
+/** @import { Child } from "./dom.js" */
+/** @import { HueOf, LookupDetails, RingNode, Snapshot, Walk } from "./types.js" */
 
 const MOST_NODES = 100;
+/** A quicker answer replaces the last one without a flicker in between. */
+const SLOW_MS = 300;
+
+/** @param {RingNode} node @param {number} rank @param {HueOf} hueOf */
+function drawStop({ id, address, zone }, rank, hueOf) {
+  return html(
+    "li",
+    { class: `stop ${hueOf(id)}` },
+    html("span", { class: "rank" }, String(rank)),
+    nodeName(id, hueOf),
+    html("span", { class: "tag" }, rank === 1 ? "owner" : "copy"),
+    html("span", { class: "muted" }, [address !== id && address, zone].filter(Boolean).join(" · ")),
+  );
+}
 
 /** @param {LookupDetails} details @param {Walk} walk @param {HueOf} hueOf */
 function describeWalk({ position, nodes }, { turn, stops }, hueOf) {
@@ -18,23 +33,14 @@ function describeWalk({ position, nodes }, { turn, stops }, hueOf) {
     { class: "start" },
     html("span", {}, "Hashes to ", html("b", {}, number(position)), `, ${percent(turn)} round the circle`),
   );
-  const steps = stops.flatMap(({ id, rank, passed }) => {
-    const { address, zone } = nodes[rank - 1];
-    const whereabouts = [address !== id && address, zone].filter(Boolean).join(" · ");
-    const reason = zone ? "node or zone" : "node";
+  const steps = stops.flatMap(({ rank, passed }) => {
+    const reason = nodes[rank - 1].zone ? "node or zone" : "node";
     return [
       passed > 0 && html("li", { class: "passed" }, `skips ${counted(passed, "point")}: ${reason} already chosen`),
-      html(
-        "li",
-        { class: `stop ${hueOf(id)}` },
-        html("span", { class: "rank" }, String(rank)),
-        nodeName(id, hueOf),
-        html("span", { class: "tag" }, rank === 1 ? "owner" : "copy"),
-        html("span", { class: "muted" }, whereabouts),
-      ),
+      drawStop(nodes[rank - 1], rank, hueOf),
     ];
   });
-  return html("ol", { class: "steps", "aria-label": "The walk", tabindex: 0 }, start, ...steps);
+  return [start, ...steps];
 }
 
 /** @param {RingApi} api @param {HueOf} hueOf @param {(walk?: Walk) => void} onWalk */
@@ -42,37 +48,43 @@ export function createKeyFinder(api, hueOf, onWalk) {
   const key = input({ value: "user:42", placeholder: "Type any key", oninput: lookUp });
   const count = input({ type: "number", min: 1, max: MOST_NODES, required: true, oninput: lookUp });
   const result = html("div", { "aria-live": "polite" });
-  const ifLatest = latestOnly();
+  const how = html("p", { class: "muted" });
   /** @type {Snapshot} */
   let snapshot;
   let isCountChosen = false;
+  let asking = new AbortController();
   count.addEventListener("input", () => (isCountChosen = true));
 
-  async function findWalk() {
-    const { ring, points } = snapshot;
-    if (!count.validity.valid) throw new Error(`Ask for 1 to ${MOST_NODES} nodes.`);
-    if (points.count === 0) throw new Error("No node can answer. Add one, or mark one up.");
-    const details = await api.lookUp(key.value, count.valueAsNumber, ring.version);
-    const stops = points.walk(
-      details.position,
-      details.nodes.map((node) => node.id),
-    );
-    return { details, walk: { key: details.key, turn: details.position / points.space, stops } };
+  /** @param {Child} content @param {Walk} [walk] */
+  function draw(content, walk) {
+    fill(result, content);
+    onWalk(walk);
   }
 
-  function lookUp() {
-    ifLatest(
-      findWalk(),
-      ({ details, walk }) => {
-        fill(result, describeWalk(details, walk, hueOf));
-        onWalk(walk);
-      },
-      (error) => {
-        if (isProblem(error, "ring_not_found")) return;
-        fill(result, html("p", { class: "empty" }, explain(error)));
-        onWalk();
-      },
-    );
+  /** @param {string} message */
+  const say = (message) => draw(html("p", { class: "empty" }, message));
+
+  /** @param {LookupDetails} details @param {Snapshot["points"]} points */
+  function drawAnswer(details, points) {
+    const { position, nodes } = details;
+    const ids = nodes.map((node) => node.id);
+    const walk = points && { key: details.key, turn: position / points.space, stops: points.walk(position, ids) };
+    const steps = walk ? describeWalk(details, walk, hueOf) : nodes.map((node, i) => drawStop(node, i + 1, hueOf));
+    draw(html("ol", { class: "steps", "aria-label": "The key's nodes", tabindex: 0 }, ...steps), walk);
+  }
+
+  async function lookUp() {
+    asking.abort();
+    asking = new AbortController();
+    const [{ signal }, { ring, points, balance }] = [asking, snapshot];
+    if (!count.validity.valid) return say(`Ask for 1 to ${MOST_NODES} nodes.`);
+    if (balance.max_load === 0) return say("No node can answer. Add one, or mark one up.");
+    try {
+      const answer = api.lookUp(key.value, count.valueAsNumber, ring.version, signal);
+      drawAnswer(await ifSlow(answer, SLOW_MS, () => say("Waiting for the server…")), points);
+    } catch (error) {
+      if (!signal.aborted && !isProblem(error, "ring_not_found")) draw(failure(explain(error), lookUp));
+    }
   }
 
   return {
@@ -80,7 +92,7 @@ export function createKeyFinder(api, hueOf, onWalk) {
       "section",
       { class: "finder", "aria-label": "Find a key" },
       html("h2", {}, "Where does a key go?"),
-      html("p", { class: "muted" }, "It hashes to a spot on the circle, then walks clockwise."),
+      how,
       html("div", { class: "fields" }, field("Key", key), field("Nodes", count)),
       result,
     ),
@@ -88,6 +100,9 @@ export function createKeyFinder(api, hueOf, onWalk) {
     /** @param {Snapshot} next */
     show(next) {
       snapshot = next;
+      how.textContent = snapshot.points
+        ? "It hashes to a spot on the circle, then walks clockwise."
+        : `Under ${snapshot.ring.algorithm}, it goes to these nodes, in this order.`;
       if (!isCountChosen) count.valueAsNumber = Math.min(snapshot.ring.copies, MOST_NODES);
       lookUp();
     },

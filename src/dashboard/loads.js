@@ -1,5 +1,7 @@
 // What each node holds, against what its weight asks for. Copies count, since they take room as owned keys do.
 
+import { percent } from "./format.js";
+
 /** @import { Balance } from "./types.js" */
 /** @typedef {{owns: number, holds: number, ideal: number, load: number}} Load */
 
@@ -20,3 +22,9 @@ export function loadsOf({ nodes }) {
   }
   return loads;
 }
+
+/** In lines. @param {Load} load @param {number} copies */
+export const describeLoad = ({ owns, holds }, copies) =>
+  copies > 1
+    ? [`holds ${percent(holds)} of the keys`, `and owns ${percent(owns)}`]
+    : [`owns ${percent(owns)} of the keys`];

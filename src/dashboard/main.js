@@ -1,21 +1,24 @@
 // Decides what is on show: a ring, the welcome, or the request for a token.
 
-import { explain, listRings } from "./api.js";
-import { closeDialogs } from "./dialog.js";
-import { byId, fill, html } from "./dom.js";
+import { forgetAccess, learnAccess, whyReadOnly } from "./access.js";
+import { listRings } from "./api.js";
+import { closeDialogs, isDialogOpen } from "./dialog.js";
+import { byId, fill, html, setMessage } from "./dom.js";
+import { poll } from "./poll.js";
+import { explain } from "./request.js";
 import { createRingList } from "./ring-list.js";
 import { ringView } from "./ring-view.js";
-import { ringLink, routedRing } from "./route.js";
+import { ringLink, routed } from "./route.js";
 import { signInView } from "./sign-in.js";
 import { latestOnly } from "./timing.js";
 import { forgetToken, heldToken, holdToken, tokenEvents } from "./token.js";
 import { welcomeView } from "./welcome.js";
 
-/** One ring can be watched, but the list of them cannot. */
-const LIST_POLL_MS = 5000;
+const LIST_PAUSE_MS = 5000;
 
 const view = byId("view");
 const signOut = byId("sign-out");
+const readOnly = byId("read-only");
 const nav = byId("rings");
 const showRings = createRingList(nav);
 const ifLatest = latestOnly();
@@ -29,25 +32,29 @@ function show(id, make) {
   shown = { id, stop: new AbortController() };
   closeDialogs();
   fill(view, make(shown.stop.signal));
+  scrollTo(0, 0);
   if (hadFocus) view.focus({ preventScroll: true });
 }
 
 function showRoutedRing() {
-  const name = routedRing();
+  const { name, version } = routed();
   document.title = name ? `${name} · ringway` : "ringway";
-  if (name) show(`ring ${name}`, (stop) => ringView(name, refreshRings, stop));
+  if (name) show(ringLink(name, version), (stop) => ringView(name, version, refreshRings, stop));
 }
 
 function refreshRings() {
-  ifLatest(
-    listRings(),
+  return ifLatest(
+    learnAccess().then(listRings),
     (rings) => {
       signOut.hidden = !heldToken();
-      if (!routedRing() && rings.length > 0) history.replaceState(null, "", ringLink(rings[0].name));
-      if (!routedRing()) show("welcome", welcomeView);
+      setMessage(readOnly, whyReadOnly());
+      // Only the user may leave a form.
+      if (!routed().name && rings.length > 0 && !isDialogOpen())
+        history.replaceState(null, "", ringLink(rings[0].name));
+      if (!routed().name) show("welcome", welcomeView);
       showRoutedRing();
       showRings(rings);
-      nav.hidden = !routedRing();
+      nav.hidden = !routed().name;
     },
     (error) => {
       // A ring's view reports its own connection, and a refused token has its own view.
@@ -59,7 +66,8 @@ function refreshRings() {
 /** @param {boolean} wasRefused */
 function askForToken(wasRefused) {
   forgetToken();
-  signOut.hidden = nav.hidden = true;
+  forgetAccess();
+  signOut.hidden = nav.hidden = readOnly.hidden = true;
   show("sign-in", () =>
     signInView(wasRefused, (token) => {
       holdToken(token);
@@ -75,9 +83,14 @@ signOut.addEventListener("click", () => {
   forgetToken();
   location.reload();
 });
+byId("skip").addEventListener("click", (event) => {
+  // Following the link would replace the route.
+  event.preventDefault();
+  view.focus();
+});
 addEventListener("hashchange", () => {
-  if (shown.id !== "sign-in") showRoutedRing();
+  // Until the token's role is known, there is no telling what a ring's view should offer.
+  if (shown.id !== "sign-in" && shown.id !== "") showRoutedRing();
   refreshRings();
 });
-setInterval(() => document.hidden || shown.id === "sign-in" || refreshRings(), LIST_POLL_MS);
-refreshRings();
+poll(LIST_PAUSE_MS, new AbortController().signal, async () => shown.id === "sign-in" || refreshRings());

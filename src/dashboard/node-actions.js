@@ -2,54 +2,79 @@
 
 import { openChangeDialog } from "./change-dialog.js";
 import { html } from "./dom.js";
+import { editedFields } from "./edits.js";
+import { createDetailFields, weightInput } from "./node-fields.js";
 import { field, input } from "./widgets.js";
 
 /** @import { RingApi } from "./api.js" */
-/** @import { HueOf } from "./types.js" */
+/** @import { Proposal } from "./change-dialog.js" */
+/** @import { Algorithm, HueOf, Ring, RingNode } from "./types.js" */
 
-/** @param {number} value */
-const weightInput = (value) => input({ type: "number", min: 0, step: "any", required: true, value });
+/** @param {RingNode} [node] */
+function factsOfNode(node) {
+  if (!node) return { state: "removed" };
+  const { address, weight, zone, state, meta } = node;
+  const labels = Object.entries(meta).map(([name, value]) => [`meta.${name}`, value]);
+  return { address, weight: String(weight), zone, state, ...Object.fromEntries(labels) };
+}
 
 /** @param {RingApi} api @param {HueOf} hueOf */
 export function nodeActions(api, hueOf) {
-  const propose = openChangeDialog.bind(null, api, hueOf);
+  /** @param {RingNode} node @param {Proposal} proposal */
+  function propose(node, proposal) {
+    const factsOf = (/** @type {Ring} */ ring) => factsOfNode(ring.nodes.find(({ id }) => id === node.id));
+    openChangeDialog(api, hueOf, { ...proposal, subject: { seen: factsOfNode(node), factsOf } });
+  }
+
   return {
-    add() {
+    /** @param {Algorithm["weights"]} weights @param {(id: string) => void} onAdded */
+    add(weights, onAdded) {
       const id = input({ required: true, placeholder: "cache-e" });
-      const address = input({ placeholder: "Same as the id" });
-      const zone = input({ placeholder: "None" });
-      const weight = weightInput(1);
-      const fields = [field("Id", id), field("Weight", weight), field("Address", address), field("Zone", zone)];
-      propose({
+      const weight = weightInput(1, weights);
+      const details = createDetailFields();
+      const fields = [field("Id", id), weights !== "none" && field("Weight", weight), ...details.elements];
+      const newId = () => id.value.trim();
+      openChangeDialog(api, hueOf, {
         title: "Add a node",
-        fields: html("div", { class: "fields" }, ...fields),
-        change: () => ({
-          add: [{ id: id.value, address: address.value, zone: zone.value, weight: weight.valueAsNumber }],
-        }),
+        fields: [html("div", { class: "fields" }, ...fields)],
+        change: () => ({ add: [{ id: newId(), weight: weight.valueAsNumber, ...details.read() }] }),
         check(ring) {
           // Adding it again would replace it.
-          if (ring?.nodes.some((node) => node.id === id.value))
-            throw new Error(`The ring already has a node “${id.value}”.`);
+          if (ring?.nodes.some((node) => node.id === newId()))
+            throw new Error(`The ring already has a node “${newId()}”.`);
         },
+        onDone: () => onAdded(newId()),
       });
     },
 
-    /** @param {string} id @param {number} present */
-    reweight(id, present) {
-      const weight = weightInput(present);
-      propose({
-        title: `Reweight ${id}`,
-        fields: field("Weight", weight),
-        change: () => ({ patch: { id, weight: weight.valueAsNumber } }),
+    /** @param {RingNode} node */
+    edit(node) {
+      const details = createDetailFields(node);
+      const initial = details.read();
+      propose(node, {
+        title: `Edit ${node.id}`,
+        fields: [html("div", { class: "fields" }, ...details.elements)],
+        change: () => ({ patch: { id: node.id, ...editedFields(initial, details.read()) } }),
+      });
+    },
+
+    /** @param {RingNode} node @param {Algorithm["weights"]} weights */
+    reweight(node, weights) {
+      const weight = weightInput(node.weight, weights);
+      propose(node, {
+        title: `Reweight ${node.id}`,
+        fields: [field("Weight", weight)],
+        change: () => ({ patch: { id: node.id, weight: weight.valueAsNumber } }),
       });
       weight.select();
     },
 
-    /** @param {string} id @param {"up" | "down"} state */
-    mark: (id, state) => propose({ title: `Mark ${id} ${state}`, change: () => ({ patch: { id, state } }) }),
+    /** @param {RingNode} node @param {"up" | "down"} state */
+    mark: (node, state) =>
+      propose(node, { title: `Mark ${node.id} ${state}`, change: () => ({ patch: { id: node.id, state } }) }),
 
-    /** @param {string} id */
-    remove: (id) => propose({ title: `Remove ${id}`, change: () => ({ remove: [id] }) }),
+    /** @param {RingNode} node */
+    remove: (node) => propose(node, { title: `Remove ${node.id}`, change: () => ({ remove: [node.id] }) }),
   };
 }
 

@@ -1,12 +1,12 @@
 // The nodes with their shares. One page is drawn at a time, so a large ring costs no more than a small one.
 
-import { html, redraw } from "./dom.js";
+import { html, redraw, setMessage } from "./dom.js";
 import { deviation, number, percent, sentence } from "./format.js";
 import { bar, button, card, input, nodeName } from "./widgets.js";
 
 /** @import { Load } from "./loads.js" */
 /** @import { NodeActions } from "./node-actions.js" */
-/** @import { HueOf, RingNode, Snapshot } from "./types.js" */
+/** @import { Algorithm, HueOf, RingNode, Snapshot } from "./types.js" */
 /** @typedef {RingNode & Load & {labels: string[]}} Row */
 
 const PAGE_SIZE = 20;
@@ -45,7 +45,26 @@ function shareCell({ owns, holds, ideal, load }, scale, hasCopies) {
   );
 }
 
-/** @param {NodeActions} actions @param {HueOf} hueOf @param {(id?: string) => void} onPick */
+/** @param {RingNode} node @param {NodeActions} actions @param {Algorithm["weights"]} weights */
+function actionsCell(node, actions, weights) {
+  /** @param {string} label @param {string} role Outlasts a change of label. @param {() => void} act */
+  const action = (label, role, act) =>
+    button(label, act, { class: "quiet", "aria-label": `${label} ${node.id}`, "data-focus": `${role} ${node.id}` });
+  const opposite = node.state === "down" ? "up" : "down";
+  return html(
+    "td",
+    { class: "actions" },
+    action("Edit", "edit", () => actions.edit(node)),
+    weights !== "none" && action("Reweight", "weight", () => actions.reweight(node, weights)),
+    action(`Mark ${opposite}`, "state", () => actions.mark(node, opposite)),
+    action("Remove", "remove", () => actions.remove(node)),
+  );
+}
+
+/**
+ * @param {NodeActions | undefined} actions None if the nodes can only be looked at.
+ * @param {HueOf} hueOf @param {(id?: string) => void} onPick
+ */
 export function createNodeTable(actions, hueOf, onPick) {
   const filter = input({
     type: "search",
@@ -58,9 +77,9 @@ export function createNodeTable(actions, hueOf, onPick) {
   const body = html("tbody", { onpointerleave: () => onPick(), onfocusout: () => onPick() });
   const column = (/** @type {string} */ name) => html("th", { scope: "col" }, name);
   const shares = column("");
-  const columns = [...["Node", "State", "Zone", "Weight"].map(column), shares, column("Actions")];
+  const columns = [...["Node", "State", "Zone", "Weight"].map(column), shares, actions && column("Actions")];
   const table = html("table", { class: "nodes" }, html("thead", {}, html("tr", {}, ...columns)), body);
-  const skew = html("p", { class: "skew", hidden: true });
+  const skew = html("p", { class: "notice", hidden: true });
   const range = html("span", { class: "muted", role: "status" });
   const previous = button("Previous", () => turnTo(page - 1));
   const next = button("Next", () => turnTo(page + 1));
@@ -69,16 +88,16 @@ export function createNodeTable(actions, hueOf, onPick) {
   let rows = [];
   let page = 0;
   let hasCopies = false;
+  /** @type {Algorithm["weights"]} */
+  let weights = "any";
+  /** A node to turn to as soon as the ring has it. @type {string | undefined} */
+  let awaited;
 
   /** @param {Row} row @param {number} scale */
   function drawRow(row, scale) {
     const { id, address, state, zone, weight, labels } = row;
-    /** @param {string} label @param {string} role Outlasts a change of label. @param {() => void} act */
-    const action = (label, role, act) =>
-      button(label, act, { class: "quiet", "aria-label": `${label} ${id}`, "data-focus": `${role} ${id}` });
     // A dialog hands the focus back after a click too, which should not fade the circle.
     const onfocusin = (/** @type {{target: Element}} */ { target }) => target.matches(":focus-visible") && onPick(id);
-    const opposite = state === "down" ? "up" : "down";
     const details = [...(address === id ? [] : [address]), ...labels].map((text) => html("bdi", {}, text));
     return html(
       "tr",
@@ -88,19 +107,13 @@ export function createNodeTable(actions, hueOf, onPick) {
       html("td", { class: "zone" }, zone ?? "–"),
       html("td", { class: "weight" }, String(weight)),
       shareCell(row, scale, hasCopies),
-      html(
-        "td",
-        { class: "actions" },
-        action("Reweight", "weight", () => actions.reweight(id, weight)),
-        action(`Mark ${opposite}`, "state", () => actions.mark(id, opposite)),
-        action("Remove", "remove", () => actions.remove(id)),
-      ),
+      actions && actionsCell(row, actions, weights),
     );
   }
 
   /** @param {number} wantedPage */
   function turnTo(wantedPage) {
-    const wanted = filter.value.toLowerCase();
+    const wanted = filter.value.trim().toLowerCase();
     const found = rows.filter((row) => matches(row, wanted)).sort(ORDERS[order.value]);
     const lastPage = Math.max(0, Math.ceil(found.length / PAGE_SIZE) - 1);
     page = Math.max(0, Math.min(wantedPage, lastPage));
@@ -120,7 +133,19 @@ export function createNodeTable(actions, hueOf, onPick) {
     filter.hidden = order.hidden = rows.length < FEWEST_TO_FILTER && !wanted;
   }
 
-  const add = button("Add node", actions.add, { class: "primary" });
+  /** @param {string} [id] */
+  function reveal(id) {
+    const index = rows.toSorted(ORDERS[order.value]).findIndex((row) => row.id === id);
+    awaited = index < 0 ? id : undefined;
+    if (index < 0) return;
+    filter.value = "";
+    turnTo(Math.floor(index / PAGE_SIZE));
+    const row = body.rows[index % PAGE_SIZE];
+    row.classList.add("new");
+    row.scrollIntoView({ block: "nearest" });
+  }
+
+  const add = actions && button("Add node", () => actions.add(weights, reveal), { class: "primary" });
   return {
     element: card("Nodes", [filter, order, add], skew, table, footer),
 
@@ -129,9 +154,10 @@ export function createNodeTable(actions, hueOf, onPick) {
       rows = rowsOf(snapshot);
       hasCopies = snapshot.ring.copies > 1;
       shares.textContent = hasCopies ? "Keys held against ideal" : "Share against ideal";
-      skew.textContent = sentence(snapshot.balance.zone_skew ?? "");
-      skew.hidden = !skew.textContent;
+      weights = snapshot.algorithm.weights;
+      setMessage(skew, sentence(snapshot.balance.zone_skew ?? ""));
       turnTo(page);
+      if (awaited !== undefined) reveal(awaited);
     },
   };
 }

@@ -1,5 +1,6 @@
 // The offer to bring back a deleted ring, for as long as the server keeps it.
 
+import { mayWrite } from "./access.js";
 import { openChangeDialog } from "./change-dialog.js";
 import { fill, html } from "./dom.js";
 import { moment } from "./format.js";
@@ -38,13 +39,13 @@ export function createRevival(api, hueOf) {
     fill(
       element,
       html("p", {}, "Deleted on ", when, ". It is kept for now, with its history and tracked keys."),
-      button("Bring it back", () => propose(deleted), { class: "primary", "data-focus": "revive" }),
+      mayWrite() && button("Bring it back", () => propose(deleted), { class: "primary", "data-focus": "revive" }),
     );
   }
 
   return {
     element,
-    // A follower keeps no deleted rings, and the page says enough without the offer.
+    // The page says enough without the offer.
     offer: () => ifLatest(api.lastDeleted(), draw, () => draw()),
     withdraw: () => ifLatest(Promise.resolve(undefined), draw, () => {}),
   };

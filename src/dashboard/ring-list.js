@@ -1,7 +1,8 @@
+import { mayWrite } from "./access.js";
 import { openCreateRing } from "./create-ring.js";
 import { fill, html, redraw } from "./dom.js";
 import { counted, number } from "./format.js";
-import { ringLink, routedRing } from "./route.js";
+import { ringLink, routed } from "./route.js";
 import { button, input } from "./widgets.js";
 
 /** @import { RingSummary } from "./types.js" */
@@ -11,14 +12,24 @@ const FEWEST_TO_FILTER = 10;
 
 /** @param {RingSummary} ring */
 function drawLink({ name, algorithm, node_count }) {
-  const link = { href: ringLink(name), "aria-current": name === routedRing() && "page", "data-focus": `ring ${name}` };
+  const link = { href: ringLink(name), "aria-current": name === routed().name && "page", "data-focus": `ring ${name}` };
   const about = html("span", { class: "muted" }, `${counted(node_count, "node")} · ${algorithm}`);
   return html("li", {}, html("a", link, html("b", {}, name), " ", about));
+}
+
+/**
+ * An exact match comes first, or longer names could crowd it out.
+ * @param {RingSummary[]} rings @param {string} wanted In lower case.
+ */
+function matching(rings, wanted) {
+  const isExact = (/** @type {RingSummary} */ { name }) => Number(name.toLowerCase() === wanted);
+  return rings.filter(({ name }) => name.toLowerCase().includes(wanted)).sort((a, b) => isExact(b) - isExact(a));
 }
 
 /** @param {HTMLElement} nav @returns {(rings: RingSummary[]) => void} Shows the rings. */
 export function createRingList(nav) {
   const filter = input({ type: "search", placeholder: "Filter rings", "aria-label": "Filter rings", oninput: draw });
+  const create = button("New ring", openCreateRing);
   const list = html("ul");
   const note = html("p", { class: "muted" });
   /** @type {RingSummary[]} */
@@ -26,20 +37,21 @@ export function createRingList(nav) {
   let drawn = "";
 
   function draw() {
-    const found = rings.filter(({ name }) => name.toLowerCase().includes(filter.value.toLowerCase()));
+    const found = matching(rings, filter.value.trim().toLowerCase());
     const shown = found.slice(0, MOST_SHOWN);
     note.textContent = found.length > shown.length ? `Filter to see ${number(found.length - shown.length)} more.` : "";
     if (found.length === 0 && filter.value) note.textContent = "No ring matches.";
     filter.hidden = rings.length < FEWEST_TO_FILTER && !filter.value;
     // The list is polled, and a needless redraw would make a screen reader lose its place.
-    const drawing = JSON.stringify([routedRing(), shown]);
+    const drawing = JSON.stringify([routed().name, shown]);
     if (drawing !== drawn) redraw(list, ...shown.map(drawLink));
     drawn = drawing;
   }
 
-  fill(nav, html("header", {}, html("h2", {}, "Rings"), button("New ring", openCreateRing)), filter, list, note);
+  fill(nav, html("header", {}, html("h2", {}, "Rings"), create), filter, list, note);
   return (latest) => {
     rings = latest;
+    create.hidden = !mayWrite();
     draw();
   };
 }

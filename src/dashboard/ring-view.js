@@ -1,85 +1,101 @@
 // The page of one ring: puts its parts together and feeds them each version.
 
-import { explain, ringApi } from "./api.js";
+import { hasStore, mayWrite } from "./access.js";
+import { ringApi } from "./api.js";
 import { createCircle } from "./circle.js";
-import { fill, html } from "./dom.js";
-import { deviation, number } from "./format.js";
+import { html, setMessage } from "./dom.js";
+import { createFollowers } from "./followers.js";
+import { number } from "./format.js";
+import { createHandoff } from "./handoff.js";
 import { createHistory } from "./history.js";
 import { createKeyFinder } from "./key-finder.js";
 import { followRing } from "./live-ring.js";
+import { createMosaic } from "./mosaic.js";
 import { nodeActions } from "./node-actions.js";
 import { createNodeTable } from "./node-table.js";
 import { createPalette } from "./palette.js";
+import { explain } from "./request.js";
 import { createRevival } from "./revival.js";
+import { openDeleteRing, openRingSettings } from "./ring-actions.js";
+import { createRingHead } from "./ring-head.js";
+import { ringLink } from "./route.js";
+import { button } from "./widgets.js";
 
-/** @param {import("./types.js").Snapshot} snapshot */
-function factsOf({ ring, loads, points }) {
-  const busiest = [...loads.values()].reduce((most, { load }) => Math.max(most, load), 0);
-  const up = ring.nodes.filter((node) => node.state === "up").length;
-  return Object.entries({
-    "Nodes up": `${number(up)} of ${number(ring.nodes.length)}`,
-    "Busiest node": busiest ? `${deviation(busiest)} vs ideal` : "–",
-    Points: number(points.count),
-    Copies: number(ring.copies),
-    Algorithm: ring.algorithm,
-    Version: String(ring.version),
-  }).map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value)));
+/** @import { Snapshot } from "./types.js" */
+
+/** @param {string} name @param {number} version */
+function pastNotice(name, version) {
+  const back = html("a", { href: ringLink(name) }, "Back to the present");
+  return html("p", { class: "notice" }, `This is the ring as it was at version ${version}. `, back);
 }
 
-/** @param {string} name @param {() => void} onChange @param {AbortSignal} stop */
-export function ringView(name, onChange, stop) {
+/**
+ * @param {string} name @param {number | undefined} version A past one, which can only be looked at.
+ * @param {() => void} onChange @param {AbortSignal} stop
+ */
+export function ringView(name, version, onChange, stop) {
   const api = ringApi(name);
+  const isPresent = version === undefined;
+  const isEditable = isPresent && mayWrite();
   const { assign, hueOf } = createPalette();
-  const circle = createCircle(hueOf);
+  /** @type {Snapshot | undefined} */
+  let shown;
+
+  const ringActions = [
+    button("Settings", () => shown && openRingSettings(api, hueOf, shown), { class: "quiet" }),
+    button("Delete ring", () => shown && openDeleteRing(api, shown.ring), { class: "quiet" }),
+  ];
+  const head = createRingHead(name, isEditable ? ringActions : []);
+  const [circle, mosaic] = [createCircle(hueOf), createMosaic(hueOf)];
+  const pick = (/** @type {string | undefined} */ id) => (shown?.points ? circle : mosaic).pick(id);
   const finder = createKeyFinder(api, hueOf, circle.showWalk);
-  const table = createNodeTable(nodeActions(api, hueOf), hueOf, circle.pick);
-  const history = createHistory(api, hueOf);
-  const revival = createRevival(api, hueOf);
+  const table = createNodeTable(isEditable ? nodeActions(api, hueOf) : undefined, hueOf, pick);
+  const handoff = isPresent && hasStore() ? createHandoff(api, stop) : undefined;
+  const followers = isPresent && hasStore() ? createFollowers(api, stop) : undefined;
+  const history = hasStore() ? createHistory(api, hueOf, version) : undefined;
+  const revival = hasStore() ? createRevival(api, hueOf) : undefined;
 
-  const status = html("span", { class: "tag", role: "status" }, "Connecting");
-  const facts = html("dl", { class: "facts" });
-  const notice = html("p", { class: "card empty", role: "status" }, "Loading…");
-  const overview = html("div", { class: "card overview" }, circle.element, finder.element);
-  const content = html("div", { class: "stack", hidden: true }, overview, table.element, history.element);
+  const absence = html("p", { class: "card empty", role: "status" }, "Loading…");
+  const overview = html("div", { class: "card overview" }, circle.element, mosaic.element, finder.element);
+  const cards = [handoff?.element, overview, table.element, followers?.element, history?.element];
+  const content = html("div", { class: "stack", hidden: true }, ...cards);
 
-  /** @param {string} text @param {string} tone */
-  function setStatus(text, tone) {
-    if (status.textContent !== text) status.textContent = text;
-    status.className = `tag ${tone}`;
-  }
-
-  /** @param {string} message Takes the place of the ring, unless it is empty. */
-  function setNotice(message) {
-    notice.textContent = message;
-    notice.hidden = !message;
-    content.hidden = facts.hidden = Boolean(message);
+  /** @param {string} status @param {string} cause */
+  function warn(status, cause) {
+    head.setStatus(status, "expired", shown && `${cause} What you see may be out of date.`);
+    if (!shown) setMessage(absence, cause);
   }
 
   /** @type {import("./live-ring.js").Listener} */
   const listener = {
-    connected: () => setStatus("Live", "up"),
     snapshot(snapshot) {
+      shown = snapshot;
       assign(snapshot.ring.nodes.map((node) => node.id));
-      fill(facts, ...factsOf(snapshot));
-      for (const part of [circle, finder, table, history]) part.show(snapshot);
-      setNotice("");
-      revival.withdraw();
+      absence.hidden = true;
+      content.hidden = false;
+      for (const part of [head, circle, mosaic, finder, table, handoff, followers, history]) part?.show(snapshot);
+      revival?.withdraw();
       onChange();
+    },
+    confirmed(staleSeconds) {
+      if (!isPresent) head.setStatus("Past version", "");
+      else if (!staleSeconds) head.setStatus("Live", "up");
+      else warn("Stale", `The server has not been able to confirm its copy for ${number(staleSeconds)} s.`);
     },
     missing() {
-      setStatus("Waiting", "");
-      setNotice("This ring was deleted, or never existed. It will appear here if it is created.");
-      revival.offer();
-      onChange();
+      if (shown) onChange();
+      shown = undefined;
+      content.hidden = true;
+      for (const part of [head, handoff, followers]) part?.show(undefined);
+      head.setStatus("Waiting", "");
+      setMessage(absence, "This ring was deleted, or never existed. It will appear here if it is created.");
+      revival?.offer();
     },
-    failed(error) {
-      setStatus("Reconnecting", "expired");
-      if (content.hidden) setNotice(explain(error));
-    },
+    slow: () => warn("No answer", "The server is not answering."),
+    failed: (error) => warn("Reconnecting", explain(error).replace(/\.?$/, ".")),
   };
-  followRing(api, listener, stop);
+  followRing(api, version, listener, stop);
 
-  const heading = html("div", { class: "ring-name" }, html("h1", {}, name), status);
-  const head = html("header", { class: "ring-head" }, heading, facts);
-  return html("div", { class: "stack" }, head, notice, revival.element, content);
+  const past = !isPresent && pastNotice(name, version);
+  return html("div", { class: "stack" }, ...head.elements, past, absence, revival?.element, content);
 }

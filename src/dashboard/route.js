@@ -1,14 +1,15 @@
-// The ring on show is named in the fragment, so links, reloads and the Back button work under any path.
+// What is on show is named in the fragment, so links, reloads and the Back button work under any path.
 
-const PREFIX = "#/rings/";
+/** @param {string} name @param {number} [version] */
+export const ringLink = (name, version) =>
+  `#/rings/${encodeURIComponent(name)}${version === undefined ? "" : `?version=${version}`}`;
 
-/** @param {string} name */
-export const ringLink = (name) => PREFIX + encodeURIComponent(name);
-
-export function routedRing() {
+/** @returns {{name: string, version?: number}} The name is empty if no ring is named. */
+export function routed() {
+  const [, name = "", version] = /^#\/rings\/(.*?)(?:\?version=(\d+))?$/.exec(location.hash) ?? [];
   try {
-    return location.hash.startsWith(PREFIX) ? decodeURIComponent(location.hash.slice(PREFIX.length)) : "";
+    return { name: decodeURIComponent(name), version: version ? Number(version) : undefined };
   } catch {
-    return "";
+    return { name: "" };
   }
 }

@@ -1,6 +1,7 @@
 /** Resolves early if the signal aborts. @param {number} ms @param {AbortSignal} signal @returns {Promise<void>} */
 export function sleep(ms, signal) {
   return new Promise((resolve) => {
+    if (signal.aborted) return resolve();
     const wake = () => {
       signal.removeEventListener("abort", wake);
       resolve();
@@ -8,6 +9,16 @@ export function sleep(ms, signal) {
     signal.addEventListener("abort", wake);
     setTimeout(wake, ms);
   });
+}
+
+/**
+ * Calls `onSlow` if the work is still going after `ms`.
+ * @template T
+ * @param {Promise<T>} work @param {number} ms @param {() => void} onSlow
+ */
+export function ifSlow(work, ms, onSlow) {
+  const timer = setTimeout(onSlow, ms);
+  return work.finally(() => clearTimeout(timer));
 }
 
 /** Of several overlapping calls, lets only the last one's outcome through, since answers can overtake each other. */

@@ -15,6 +15,37 @@ export interface Ring {
   algorithm: string;
   copies: number;
   nodes: RingNode[];
+  handoff?: { other_nodes: RingNode[] };
+  /** Its algorithm's settings. */
+  [setting: string]: unknown;
+}
+
+export interface Access {
+  name: string;
+  role: "read" | "member" | "write";
+  follower: boolean;
+}
+
+export type Phase = "copying" | "switched" | "cleaning";
+
+export interface Handoff {
+  phase: Phase;
+  settled: boolean;
+  waiting_for: string[];
+  reading: "old" | "new";
+  settle_seconds: number;
+}
+
+export interface Follower {
+  id: string;
+  kind: string;
+  version: number;
+  silent_seconds: number;
+}
+
+export interface FollowerList {
+  followers: Follower[];
+  version: number;
 }
 
 export interface RingSummary {
@@ -32,17 +63,21 @@ export interface DeletedRing {
 export interface Algorithm {
   name: string;
   about: string;
+  weights: "any" | "whole" | "none";
   settings: Setting[];
 }
+
+export type SettingValue = number | boolean | string | number[];
 
 export interface Setting {
   name: string;
   about: string;
-  default: number | string | number[];
+  default: SettingValue;
   choices: string[];
 }
 
 export interface Balance {
+  max_load: number;
   nodes: { id: string; share: number; holds: number; ideal: number }[];
   zone_skew?: string;
 }
@@ -69,6 +104,7 @@ export interface Diff {
   sampled: boolean;
   truncated: boolean;
   changed: boolean;
+  remap: boolean;
   summary: string;
   changes: FieldChange[];
   doubts: string[];
@@ -86,24 +122,33 @@ export interface HistoryEntry {
   version: number;
   at: string;
   by: string;
+  previous?: number;
   summary: string;
 }
 
 export interface History {
   versions: HistoryEntry[];
+  next: string | null;
 }
 
 export type NodeInput = Partial<RingNode> & { id: string };
 
 /** The body of a preview. */
-export type Change = { add: NodeInput[] } | { remove: string[] } | { patch: NodeInput } | { version: number };
+export type Change =
+  { add: NodeInput[] } | { remove: string[] } | { patch: NodeInput } | { ring: object } | { version: number };
 
 /** One version of a ring, with all that is drawn from it. */
 export interface Snapshot {
   ring: Ring;
+  algorithm: Algorithm;
+  /** All that the server has. */
+  algorithms: Algorithm[];
   balance: Balance;
   loads: Map<string, import("./loads.js").Load>;
-  points: import("./points.js").Points;
+  /** If the ring is a circle. */
+  points?: import("./points.js").Points;
+  /** If it is not: the owners of the sample keys. */
+  sample: string[];
 }
 
 /** Fractions of a turn, clockwise from the top. */

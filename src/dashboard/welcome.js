@@ -1,8 +1,10 @@
 // What a server without rings shows.
 
-import { explain } from "./api.js";
+import { mayWrite } from "./access.js";
 import { createRing, openCreateRing } from "./create-ring.js";
 import { html } from "./dom.js";
+import { explain } from "./request.js";
+import { ringLink } from "./route.js";
 import { alertBox, button } from "./widgets.js";
 
 const SAMPLE = {
@@ -20,7 +22,15 @@ const SAMPLE = {
 
 export function welcomeView() {
   const alert = alertBox();
-  const createSample = () => createRing("sample", SAMPLE).catch((error) => (alert.textContent = explain(error)));
+  const createSample = () =>
+    createRing("sample", SAMPLE).then(
+      () => (location.hash = ringLink("sample")),
+      (error) => (alert.textContent = explain(error)),
+    );
+  const choices = [
+    button("Create a sample ring", createSample, { class: "primary" }),
+    button("Create your own", openCreateRing),
+  ];
   return html(
     "div",
     { class: "card intro" },
@@ -32,12 +42,7 @@ export function welcomeView() {
       "A ring shares keys out among your nodes and gives every client the same answer. " +
         "When a node joins or leaves, most keys stay where they are.",
     ),
-    html(
-      "div",
-      { class: "choices" },
-      button("Create a sample ring", createSample, { class: "primary" }),
-      button("Create your own", openCreateRing),
-    ),
+    mayWrite() ? html("div", { class: "choices" }, ...choices) : html("p", {}, "There is no ring for you to see yet."),
     alert,
   );
 }

@@ -1,21 +1,23 @@
 // Small pieces of interface that several views share.
 
-import { byId, fill, html } from "./dom.js";
+import { html } from "./dom.js";
 
 /** @import { Attributes, Child } from "./dom.js" */
 /** @import { HueOf } from "./types.js" */
 
-const TOAST_MS = 4000;
+/** A phone must not correct ids, keys and names. */
+const VERBATIM = { autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
 
 /** @param {string} label @param {() => unknown} onclick @param {Attributes} attributes */
 export function button(label, onclick, attributes = {}) {
   return html("button", { type: "button", onclick, ...attributes }, label);
 }
 
-/** An input for ids, keys and names, which a phone must not correct. @param {Attributes} attributes */
-export function input(attributes) {
-  return html("input", { autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...attributes });
-}
+/** @param {Attributes} attributes */
+export const input = (attributes) => html("input", { ...VERBATIM, ...attributes });
+
+/** @param {Attributes} attributes @param {string} text */
+export const textarea = (attributes, text = "") => html("textarea", { ...VERBATIM, ...attributes }, text);
 
 /** @param {string} label @param {HTMLElement} control */
 export function field(label, control) {
@@ -47,9 +49,7 @@ export function alertBox() {
   return html("p", { class: "alert", role: "alert" });
 }
 
-/** @param {string} message */
-export function toast(message) {
-  const note = html("p", {}, message);
-  fill(byId("toast"), note);
-  setTimeout(() => note.remove(), TOAST_MS);
+/** @param {string} message @param {() => unknown} retry */
+export function failure(message, retry) {
+  return html("p", { class: "alert", role: "alert" }, message, " ", button("Try again", retry));
 }

@@ -1,7 +1,7 @@
 // Other ways in than a mouse and a wide, light screen.
 
 import assert from "node:assert/strict";
-import { apply, button, dialog, doubts, field, nodeIds, nodeRow } from "./dashboard.js";
+import { apply, button, dialog, doubts, field, nodeIds, nodeRow, whenApplicable } from "./dashboard.js";
 import { browserTest, eventually, expectText, THREE_NODES } from "./harness.js";
 
 const LONG_ID = "x".repeat(255);
@@ -35,7 +35,7 @@ browserTest("a change needs only the keyboard, whose place outlasts live updates
   await eventually(async () => (await page.keyboard.press("Tab"), focused()), "Reweight b");
   await page.keyboard.press("Enter");
   await page.keyboard.type("4");
-  await dialog(page).locator(".moved").waitFor();
+  await whenApplicable(page);
   await page.keyboard.press("Enter");
   await expectText(nodeRow(page, "b").locator(".weight"), "4");
   await eventually(focused, "Reweight b");
@@ -47,7 +47,7 @@ browserTest("a change needs only the keyboard, whose place outlasts live updates
 
 browserTest("every control has a name for a screen reader", {}, async ({ page }) => {
   await page.locator(".steps").waitFor();
-  for (const opener of ["Add node", "New ring"]) {
+  for (const opener of ["Add node", "New ring", "Settings", "Edit a"]) {
     await button(page, opener).click();
     const tree = await page.locator("body").ariaSnapshot();
     assert.match(tree, /img "The circle: 640 points of 3 nodes/);
@@ -77,3 +77,42 @@ for (const colorScheme of ["light", "dark"]) {
     }
   });
 }
+
+const servers = Array.from({ length: 7 }, (_, i) => `10.200.100.10${i}:11211`);
+const narrow = {
+  device: { viewport: { width: 390, height: 664 }, hasTouch: true },
+  rings: { cache: { nodes: servers } },
+};
+
+browserTest("a long preview on a phone keeps its buttons in sight and its ids whole", narrow, async ({ page }) => {
+  await button(page, `Remove ${servers[0]}`).tap();
+  const ids = dialog(page).locator(".transfers bdi");
+  await eventually(() => ids.count(), 12);
+  for (const id of await ids.all()) assert.ok((await id.boundingBox()).height < 30);
+  const frame = await dialog(page).boundingBox();
+  const { y, height } = await button(page, "Apply").boundingBox();
+  assert.ok(y + height <= Math.min(frame.y + frame.height, 664));
+});
+
+browserTest("a double tap applies nothing, wherever it lands", narrow, async ({ page, server }) => {
+  await page.clock.install();
+  await button(page, `Remove ${servers[0]}`).waitFor();
+  await page.clock.pauseAt(Date.now() + 5000);
+  await button(page, `Remove ${servers[0]}`).dispatchEvent("click");
+  await dialog(page).locator(".moved").waitFor();
+  for (const name of ["Apply", "Cancel"]) {
+    const { x, y } = await button(page, name).boundingBox();
+    await page.touchscreen.tap(x + 10, y + 10);
+  }
+  await page.clock.resume();
+  await whenApplicable(page);
+  assert.equal((await server.call("GET", "cache")).version, 1);
+});
+
+browserTest("the first stop of the keyboard skips to the ring", {}, async ({ page }) => {
+  await page.locator(".steps").waitFor();
+  const url = page.url();
+  for (const key of ["Tab", "Enter", "Tab"]) await page.keyboard.press(key);
+  assert.equal(await page.evaluate(() => document.activeElement.textContent), "Settings");
+  assert.equal(page.url(), url);
+});

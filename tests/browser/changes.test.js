@@ -39,7 +39,7 @@ browserTest("reweights a node and keeps its other fields", {}, async ({ page, se
   assert.deepEqual(await server.call("GET", "cache/nodes/a"), { ...before, weight: 3, version: 2 });
 });
 
-browserTest("an edit sends only its own field", {}, async ({ page, server }) => {
+browserTest("an edit sends only its own field", {}, async ({ page, server, base }) => {
   await button(page, "Reweight a").click();
   await server.call("PATCH", "cache/nodes/a", { address: "10.0.0.9:6379", meta: { owner: "ops" }, state: "down" });
   const before = await server.call("GET", "cache/nodes/a");
@@ -47,12 +47,12 @@ browserTest("an edit sends only its own field", {}, async ({ page, server }) => 
   await expectTexts(changedFields(page), ["a weight 1 → 3"]);
   const sent = page.waitForRequest((request) => request.method() === "PATCH");
   await apply(page);
-  assert.equal((await sent).url(), `${server.url}/v1/rings/cache/nodes/a`);
+  assert.equal((await sent).url(), `${base}/v1/rings/cache/nodes/a`);
   assert.deepEqual((await sent).postDataJSON(), { id: "a", weight: 3 });
   assert.deepEqual(await server.call("GET", "cache/nodes/a"), { ...before, weight: 3, version: 3 });
 });
 
-browserTest("an edit does not bring back a node that has left", { failures: /404/ }, async ({ page, server }) => {
+browserTest("an edit does not bring back a node that has left", { failures: /404|412/ }, async ({ page, server }) => {
   await button(page, "Mark down a").click();
   await dialog(page).locator(".moved").waitFor();
   await server.call("DELETE", "cache/nodes/a");
@@ -83,11 +83,58 @@ browserTest("removes a node, unless cancelled, and the others keep their colours
 
 const oneProvider = { cache: { algorithm: "dubbo", nodes: ["a:1"] } };
 
-browserTest("says why a change is refused", { rings: oneProvider, failures: /422/ }, async ({ page }) => {
-  await button(page, "Reweight a:1").click();
-  await field(page, "Weight").fill("2");
+browserTest("weights are not offered where there are none", { rings: oneProvider }, async ({ page }) => {
+  await expectTexts(nodeRow(page, "a:1").getByRole("button"), ["Edit", "Mark down", "Remove"]);
+  await button(page, "Add node").click();
+  await field(page, "Id").fill("b:1");
+  assert.equal(await field(page, "Weight").count(), 0);
+  await apply(page);
+  await expectTexts(nodeIds(page), ["a:1", "b:1"]);
+});
+
+browserTest("says why a change is refused", { failures: /422/ }, async ({ page }) => {
+  await button(page, "Reweight a").click();
+  await field(page, "Weight").fill("1e12");
   await expectText(dialog(page).getByRole("alert"), /weight/i);
   assert.ok(await button(page, "Apply").isDisabled());
+});
+
+const balanced = { cache: { algorithm: "balanced", nodes: [{ id: "a", zone: "east", meta: { "k=1": "v" } }, "b"] } };
+
+browserTest("edits an address, a zone and labels, and moves no key", { rings: balanced }, async ({ page, server }) => {
+  await button(page, "Edit a").click();
+  await page.getByLabel("Labels").fill("k=1=v\nrack");
+  await expectText(dialog(page).getByRole("alert"), "Write the label “rack” as name=value.");
+  await page.getByLabel("Labels").fill("k=1=v\nrack = r5=x");
+  await field(page, "Address").fill("10.0.0.9:6379");
+  await field(page, "Zone").fill("");
+  await expectText(dialog(page).locator(".moved"), "0.0% of the keys would move");
+  await apply(page);
+  const { address, zone, meta } = await server.call("GET", "cache/nodes/a");
+  assert.deepEqual([address, zone, meta], ["10.0.0.9:6379", undefined, { "k=1": "v", rack: "r5=x" }]);
+});
+
+browserTest("no edit brings a dead node back", {}, async ({ page, server }) => {
+  await server.call("PUT", "cache/nodes/e", { ttl_seconds: 2, state: "down" });
+  await server.call("PUT", "cache/nodes/d", { ttl_seconds: 2 });
+  await expectText(nodeRow(page, "d").locator(".state"), "expired");
+  await button(page, "Reweight d").click();
+  await field(page, "Weight").fill("2");
+  await apply(page);
+  await button(page, "Mark up e").click();
+  await apply(page);
+  const [d, e] = await Promise.all(["d", "e"].map((id) => server.call("GET", `cache/nodes/${id}`)));
+  assert.deepEqual([d.weight, d.state, e.state], [2, "expired", "expired"]);
+});
+
+const twoPages = { cache: { nodes: Array.from({ length: 25 }, (_, i) => `n${i}`) } };
+
+browserTest("turns to the page of a new node", { rings: twoPages }, async ({ page }) => {
+  await field(page, "Filter nodes").fill("n1");
+  await button(page, "Add node").click();
+  await field(page, "Id").fill("fresh");
+  await apply(page);
+  await expectTexts(nodeIds(page), ["n20", "n21", "n22", "n23", "n24", "fresh"]);
 });
 
 browserTest("a stale preview is made again, not applied", { failures: /412/ }, async ({ page, server }) => {

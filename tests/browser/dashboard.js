@@ -49,3 +49,12 @@ export async function signIn(page, token) {
   await field(page, "Token").fill(token);
   await button(page, "Sign in").click();
 }
+
+export const toasts = (page) => page.locator("#toast");
+
+export const ringNames = (page) => page.getByRole("navigation").locator("a b");
+
+export const heading = (page) => page.getByRole("heading", { level: 1 });
+
+/** Resolves once the dialog would take an Enter. */
+export const whenApplicable = (page) => button(dialog(page), "Apply").click({ trial: true });

@@ -130,7 +130,7 @@ browserTest("doubts about an earlier text cannot be overruled", { failures: /409
   await page.route(
     "**/rings/fresh",
     async (route) => {
-      await page.getByLabel("Node ids").fill("a,b,c");
+      await page.getByLabel("Node ids").fill("a;b;c");
       await route.continue();
     },
     { times: 1 },
@@ -139,6 +139,6 @@ browserTest("doubts about an earlier text cannot be overruled", { failures: /409
   await expectText(dialog(page).getByRole("alert"), /the form has changed/);
   assert.equal(await consent(page).count(), 0);
   await button(page, "Create").click();
-  await expectText(doubts(page), /a,b,c/);
+  await expectText(doubts(page), /a;b;c/);
   assert.equal(await page.evaluate(() => document.activeElement.ariaLabel), "Doubts");
 });

@@ -40,7 +40,10 @@ async function collectFaults(page, origin, expectedFailures) {
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("console", (message) => {
-    const isExpected = message.text().startsWith("Failed to load resource") && expectedFailures?.test(message.text());
+    // That refusal is how the page learns that a ring is not a circle.
+    const isNoCircle = message.location().url.includes("/points?") && message.text().includes("422");
+    const isExpected =
+      message.text().startsWith("Failed to load resource") && (isNoCircle || expectedFailures?.test(message.text()));
     if (message.type() === "error" && !isExpected) faults.push(`${message.text()} at ${message.location().url}`);
   });
   page.on("request", (request) => {
@@ -66,15 +69,16 @@ export function browserTest(name, options, body) {
       await server.call("PUT", `${encodeURIComponent(ring)}?force=true`, definition);
     }
     const base = prefix ? await startProxy(t, server, prefix) : server.url;
-    const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, ...device });
+    const context = await browser.newContext({ viewport: { width: 1280, height: 900 }, ...device });
     try {
+      const page = await context.newPage();
       page.setDefaultTimeout(TIMEOUT_MS);
       const faults = await collectFaults(page, new URL(base).origin, failures);
       await page.goto(base + path);
       await body({ page, server, base, t });
       assert.deepEqual(faults, []);
     } finally {
-      await page.close();
+      await context.close();
     }
   });
 }

@@ -1,7 +1,7 @@
 // What each version changed, and the way back to a deleted ring.
 
 import assert from "node:assert/strict";
-import { apply, button, changedFields, dialog, fact, historyEntries, nodeIds } from "./dashboard.js";
+import { apply, button, changedFields, connection, dialog, fact, historyEntries, nodeIds } from "./dashboard.js";
 import { browserTest, eventually, expectText, expectTexts, THREE_NODES } from "./harness.js";
 
 browserTest("history and previews give each changed field, old and new", {}, async ({ page, server }) => {
@@ -49,7 +49,7 @@ browserTest("details that failed are asked for again", { failures: /net::ERR_/ }
   await page.route("**/diff?*", (route) => route.abort(), { times: 1 });
   await button(page, "Details of version 2").click();
   await page.getByText("The server cannot be reached.").waitFor();
-  await button(page, "Details of version 2").dblclick();
+  await button(page, "Try again").click();
   await expectTexts(changedFields(page), ["a weight 1 → 2"]);
 });
 
@@ -87,4 +87,34 @@ browserTest("never brings a ring back over a new one", { failures: /404|412/ }, 
   await expectText(dialog(page).getByRole("alert"), /nothing was applied\. There is a ring named “cache” again/);
   assert.ok(await button(page, "Apply").isDisabled());
   await expectTexts(nodeIds(page), ["z"]);
+});
+
+browserTest("opens a past version, and rolls back from it", {}, async ({ page, server }) => {
+  await server.call("DELETE", "cache/nodes/a");
+  await page.getByRole("link", { name: "Open version 1" }).click();
+  await page.getByText("This is the ring as it was at version 1.").waitFor();
+  await page.reload();
+  await expectTexts(nodeIds(page), ["a", "b", "c"]);
+  assert.equal(await page.getByRole("button", { name: /^(Add node|Remove|Settings)/ }).count(), 0);
+  await button(page, "Roll back to version 1").click();
+  await apply(page);
+  await expectText(connection(page), "Live");
+  await expectText(fact(page, "Version"), "3");
+});
+
+browserTest("filters to operators' changes, each with only its own details", {}, async ({ page, server }) => {
+  await server.call("PUT", "cache/nodes/d", { ttl_seconds: 600 });
+  await server.call("PATCH", "cache/nodes/a", { address: "10.0.0.9:6379" });
+  const versions = historyEntries(page).locator("> b");
+  await expectTexts(versions, ["v3", "v2", "v1"]);
+  await page.getByLabel("Operators' changes only").check();
+  await expectTexts(versions, ["v3", "v1"]);
+  await button(page, "Details of version 3").click();
+  await expectText(historyEntries(page).locator(".moved"), /^0.0% /);
+});
+
+browserTest("details give the doubts that were overruled", {}, async ({ page, server }) => {
+  await server.call("PATCH", "cache/nodes?force=true", { add: ["d;"] });
+  await button(page, "Details of version 2").click();
+  await expectText(historyEntries(page).locator(".notice").last(), /"d;" has a comma or semicolon at one end/);
 });

@@ -22,7 +22,7 @@ async function expectResponsive(page, t) {
 }
 
 browserTest("1,000 nodes can be paged, sorted, filtered and changed", ringOf(1000), async ({ page, server, t }) => {
-  await expectText(fact(page, "Points"), "160,000");
+  await expectText(fact(page, "Total points"), "160,000");
   await button(page, "Next").click();
   await expectText(nodeIds(page).first(), "node-20");
 
@@ -40,7 +40,7 @@ browserTest("1,000 nodes can be paged, sorted, filtered and changed", ringOf(100
 });
 
 browserTest("10,000 nodes do not hang the page", ringOf(10_000), async ({ page, server, t }) => {
-  await expectText(fact(page, "Points"), "1,600,000");
+  await expectText(fact(page, "Total points"), "1,600,000");
   await field(page, "Key").fill("k");
   await eventually(() => walkedNodes(page), (await server.call("GET", "big/lookup-list?key=k")).nodes);
   await nodeRow(page, "node-3").hover();

@@ -1,9 +1,7 @@
 import assert from "node:assert/strict";
-import { apply, button, connection, dialog, fact, field, nodeIds, nodeRow, percent } from "./dashboard.js";
+import { apply, button, connection, dialog, fact, field, heading } from "./dashboard.js";
+import { nodeIds, nodeRow, percent, ringNames } from "./dashboard.js";
 import { browserTest, eventually, expectText, expectTexts, THREE_NODES } from "./harness.js";
-
-const heading = (page) => page.getByRole("heading", { level: 1 });
-const ringNames = (page) => page.getByRole("navigation").locator("a b");
 
 browserTest("an empty server offers a sample ring", { rings: {} }, async ({ page, server }) => {
   await button(page, "Create a sample ring").click();
@@ -72,8 +70,6 @@ browserTest("follows changes, expiry, deletion and re-creation", { failures: /40
   await expectText(nodeRow(page, "d").locator(".state"), "expired");
   await expectText(fact(page, "Nodes up"), "3 of 4");
 
-  const requests = [];
-  page.on("request", (request) => requests.push(request.url()));
   await server.call("DELETE", "cache");
   await page.getByText("This ring was deleted").waitFor();
   await expectTexts(nodeIds(page), []);
@@ -81,11 +77,6 @@ browserTest("follows changes, expiry, deletion and re-creation", { failures: /40
   assert.ok(await button(page, "New ring").isVisible());
   await server.call("PUT", "cache", { nodes: ["z"] });
   await expectTexts(nodeIds(page), ["z"]);
-  assert.deepEqual(
-    requests.filter((url) => url.endsWith("/watch")),
-    [],
-    "the first stream serves throughout",
-  );
 });
 
 browserTest("ends on the last of a burst of changes", {}, async ({ page, server }) => {
@@ -101,31 +92,6 @@ browserTest("waits for a ring that is not there", { path: "/#/rings/x", failures
   await expectText(page.getByRole("region", { name: "Find a key" }), /No node can answer/);
 });
 
-browserTest("reconnects after a restart", { failures: /net::ERR_|503/ }, async ({ page, server }) => {
-  await expectTexts(nodeIds(page), ["a", "b", "c"]);
-  await server.stop();
-  await expectText(connection(page), "Reconnecting");
-  await server.restart();
-  await server.call("DELETE", "cache/nodes/b");
-  await expectTexts(nodeIds(page), ["a", "c"]);
-  await expectText(connection(page), "Live");
-});
-
-browserTest("a hidden tab gives up its stream, and catches up when shown", {}, async ({ page, server }) => {
-  const setHidden = (value) =>
-    page.evaluate((value) => {
-      Object.defineProperty(document, "hidden", { value, configurable: true });
-      document.dispatchEvent(new Event("visibilitychange"));
-    }, value);
-  await expectText(fact(page, "Version"), "1");
-  const closed = page.waitForEvent("requestfailed", (request) => request.url().endsWith("/watch"));
-  await setHidden(true);
-  await closed;
-  await server.call("DELETE", "cache/nodes/a");
-  await setHidden(false);
-  await expectTexts(nodeIds(page), ["b", "c"]);
-});
-
 browserTest("works behind a path prefix", { prefix: "/tools/ringway" }, async ({ page, base }) => {
   await button(page, "Remove b").click();
   await apply(page);
@@ -133,4 +99,42 @@ browserTest("works behind a path prefix", { prefix: "/tools/ringway" }, async ({
   await page.getByRole("link", { name: "API reference" }).click();
   await page.locator(".opblock").first().waitFor();
   await eventually(() => page.url(), `${base}/docs/`);
+});
+
+browserTest("a pasted list makes a node of each server", {}, async ({ page }) => {
+  await button(page, "New ring").click();
+  await field(page, "Name").fill("fresh");
+  await page.getByLabel("Node ids").fill("a:11211, b:11211,\nc:11211,\r\n");
+  await button(page, "Create").click();
+  await expectTexts(nodeIds(page), ["a:11211", "b:11211", "c:11211"]);
+});
+
+const crowd = Object.fromEntries([...Array.from({ length: 55 }, (_, i) => `a${i}-db`), "db"].map((name) => [name, {}]));
+
+browserTest("any of many rings can be found, and comes into sight", { rings: crowd }, async ({ page }) => {
+  await page.getByRole("link", { name: "a53-db" }).click();
+  await expectText(heading(page), "a53-db");
+  assert.ok((await heading(page).boundingBox()).y > 0);
+  for (const typed of ["db", "db "]) {
+    await field(page, "Filter rings").fill(typed);
+    await expectText(ringNames(page).first(), "db");
+  }
+});
+
+browserTest("the first ring's form outlasts someone else's ring", { rings: {} }, async ({ page, server }) => {
+  await button(page, "Create your own").click();
+  await field(page, "Name").fill("mine");
+  await server.call("PUT", "theirs", {});
+  await page.locator("nav b").waitFor({ state: "attached" });
+  assert.equal(await field(page, "Name").inputValue(), "mine");
+  await button(page, "Create").click();
+  await expectText(heading(page), "mine");
+});
+
+browserTest("deletes a ring, which can be brought back", { failures: /404/ }, async ({ page, server }) => {
+  await button(page, "Delete ring").click();
+  await expectText(dialog(page), /It has 3 nodes/);
+  await button(dialog(page), "Delete").click();
+  await button(page, "Bring it back").waitFor();
+  assert.deepEqual((await (await fetch(`${server.url}/v1/rings`)).json()).rings, []);
 });

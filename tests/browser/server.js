@@ -16,22 +16,22 @@ const BINARY = process.env.RINGWAY_BIN ?? fileURLToPath(new URL("../../target/de
 export const ADMIN_TOKEN = "the-admin-token-of-this-test";
 export const READ_TOKEN = "the-read-token-of-this-test";
 
-async function serve(listen, folder, env) {
+async function serve(listen, folder, env, more = []) {
   const flags = ["--listen", listen, "--data-dir", folder, "--drain-seconds", "0", "--log-level", "error"];
-  const child = spawn(BINARY, ["serve", ...flags], { env, stdio: ["ignore", "pipe", "inherit"] });
+  const child = spawn(BINARY, ["serve", ...flags, ...more], { env, stdio: ["ignore", "pipe", "inherit"] });
   await once(child, "spawn");
   const exited = once(child, "exit");
   for await (const line of createInterface(child.stdout)) {
     const url = / is listening on (\S+)/.exec(line)?.[1];
-    if (url) return { url, stop: () => (child.kill(), exited) };
+    if (url) return { url, child, stop: () => (child.kill("SIGCONT"), child.kill(), exited) };
   }
   throw new Error(`${BINARY} did not start`);
 }
 
-export async function startServer(t, { withTokens = false } = {}) {
+export async function startServer(t, { withTokens = false, flags } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "ringway-browser-"));
   const env = withTokens ? { RINGWAY_ADMIN_TOKEN: ADMIN_TOKEN, RINGWAY_READ_TOKEN: READ_TOKEN } : {};
-  let running = await serve("127.0.0.1:0", folder, env);
+  let running = await serve("127.0.0.1:0", folder, env, flags);
   const { url } = running;
   t.after(async () => {
     await running.stop();
@@ -41,7 +41,9 @@ export async function startServer(t, { withTokens = false } = {}) {
   return {
     url,
     stop: () => running.stop(),
-    restart: async () => (running = await serve(new URL(url).host, folder, env)),
+    pause: () => running.child.kill("SIGSTOP"),
+    resume: () => running.child.kill("SIGCONT"),
+    restart: async () => (running = await serve(new URL(url).host, folder, env, flags)),
 
     /** Calls a route under /v1/rings, which must succeed. */
     async call(method, route, body) {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { apply, button, dialog, field, nodeIds, signIn } from "./dashboard.js";
+import { apply, button, connection, field, nodeIds, signIn } from "./dashboard.js";
 import { browserTest, expectText, expectTexts } from "./harness.js";
-import { ADMIN_TOKEN, READ_TOKEN } from "./server.js";
+import { ADMIN_TOKEN, READ_TOKEN, startServer } from "./server.js";
 
 const stored = (page) => page.evaluate(() => [Object.values(sessionStorage), localStorage.length, document.cookie]);
 
@@ -21,11 +21,29 @@ browserTest("asks for a token and keeps it for the tab", { withTokens: true, fai
   assert.deepEqual(await stored(page), [[], 0, ""]);
 });
 
-browserTest("a read token can preview but not apply", { withTokens: true, failures: /40[13]/ }, async (context) => {
+/** The names of the buttons, once the page has all its parts. */
+async function offered(page) {
+  await page.locator(".steps").waitFor();
+  return page.getByRole("button").allTextContents();
+}
+
+browserTest("a read token is told so, and offered no form", { withTokens: true, failures: /401/ }, async (context) => {
   const { page, server } = context;
+  await server.call("PUT", "cache/nodes/d");
   await signIn(page, READ_TOKEN);
-  await button(page, "Remove a").click();
-  await button(page, "Apply").click();
-  await expectText(dialog(page).getByRole("alert"), /^Your token is not allowed to do this: .*role read.*Sign out/);
-  assert.equal((await server.call("GET", "cache")).version, 1);
+  await page.getByText("Read only: your token “read” has the role read.").waitFor();
+  await button(page, "Details of version 2").waitFor();
+  assert.deepEqual(await offered(page), ["Sign out", "Details"]);
+});
+
+browserTest("a follower's page only shows the present", {}, async ({ page, server, t }) => {
+  const follower = await startServer(t, { flags: ["--follow", server.url] });
+  const tab = await page.context().newPage();
+  await tab.goto(follower.url);
+  await tab.getByText("Read only: this server is a follower.").waitFor();
+  assert.deepEqual(await offered(tab), []);
+  await page.close();
+  await server.stop();
+  await expectText(connection(tab), "Stale");
+  await tab.getByText(/not been able to confirm its copy for \d+ s/).waitFor();
 });

@@ -1,0 +1,92 @@
+// Who answers from a copy of the ring, and from which version.
+
+import { mayWrite } from "./access.js";
+import { openDialog } from "./dialog.js";
+import { html, redraw, setMessage } from "./dom.js";
+import { number } from "./format.js";
+import { poll } from "./poll.js";
+import { explain } from "./request.js";
+import { latestOnly } from "./timing.js";
+import { alertBox, button, card } from "./widgets.js";
+
+/** @import { RingApi } from "./api.js" */
+/** @import { Follower, FollowerList, Snapshot } from "./types.js" */
+
+const PAUSE_MS = 3000;
+const PAGE_SIZE = 8;
+/** Three missed reports. */
+const SILENT_SECONDS = 15;
+
+/** @param {RingApi} api @param {string} id */
+function openForget(api, id) {
+  const caution = "Only do this if it is dead. A handoff will no longer wait for it, and it may then miss writes.";
+  openDialog({
+    title: `Forget ${id}`,
+    action: "Forget",
+    content: [html("p", { class: "notice" }, caution)],
+    submit: () => api.forget(id).then(() => `Forgot ${id}`),
+  });
+}
+
+/** @param {RingApi} api @param {Follower} follower @param {number} present The ring's version. */
+function drawFollower(api, { id, kind, version, silent_seconds }, present) {
+  const [isBehind, isSilent] = [version < present, silent_seconds >= SILENT_SECONDS];
+  const label = `Forget ${id}`;
+  const forget = button("Forget", () => openForget(api, id), {
+    class: "quiet",
+    "aria-label": label,
+    "data-focus": label,
+  });
+  return html(
+    "li",
+    {},
+    html("span", {}, html("bdi", {}, id), " ", html("span", { class: "muted" }, kind)),
+    isSilent && html("span", { class: "tag down" }, `silent for ${number(silent_seconds)} s`),
+    html("span", { class: `tag ${isBehind ? "expired" : "up"}` }, `v${version}${isBehind ? ", behind" : ""}`),
+    (isBehind || isSilent) && mayWrite() && forget,
+  );
+}
+
+/** @param {RingApi} api @param {AbortSignal} stop */
+export function createFollowers(api, stop) {
+  const summary = html("span", { class: "muted" });
+  const list = html("ul", { class: "followers" });
+  const alert = alertBox();
+  const more = button("Show more", () => {
+    shown += 4 * PAGE_SIZE;
+    load();
+  });
+  const footer = html("footer", { hidden: true }, more);
+  const ifLatest = latestOnly();
+  let shown = PAGE_SIZE;
+  let hasRing = false;
+  let drawn = "";
+
+  /** @param {FollowerList} answer */
+  function draw({ followers, version }) {
+    const current = followers.filter((follower) => follower.version >= version).length;
+    const tally = `${number(current)} of ${number(followers.length)} at version ${version}`;
+    setMessage(summary, followers.length > 0 ? tally : "None has reported yet");
+    const silence = (/** @type {Follower} */ { silent_seconds }) => (silent_seconds >= SILENT_SECONDS ? 1 : 0);
+    const worst = followers.toSorted((a, b) => a.version - b.version || silence(b) - silence(a)).slice(0, shown);
+    const rows = worst.map((follower) => drawFollower(api, follower, version));
+    // A needless redraw would make a screen reader lose its place.
+    const drawing = JSON.stringify(rows.map((row) => row.textContent));
+    if (drawing !== drawn) redraw(list, ...rows);
+    drawn = drawing;
+    footer.hidden = followers.length <= shown;
+    alert.textContent = "";
+  }
+
+  const load = async () => hasRing && ifLatest(api.followers(), draw, (error) => (alert.textContent = explain(error)));
+  poll(PAUSE_MS, stop, load);
+  return {
+    element: card("Followers", [summary], list, alert, footer),
+
+    /** @param {Snapshot} [snapshot] */
+    show(snapshot) {
+      hasRing = snapshot !== undefined;
+      load();
+    },
+  };
+}

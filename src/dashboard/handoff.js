@@ -1,0 +1,148 @@
+// A handoff under way: its phase, what it waits for, and the operator's next step.
+
+import { mayWrite } from "./access.js";
+import { openDialog } from "./dialog.js";
+import { html, redraw } from "./dom.js";
+import { listed } from "./format.js";
+import { poll } from "./poll.js";
+import { explain, Problem } from "./request.js";
+import { latestOnly } from "./timing.js";
+import { alertBox, button, card } from "./widgets.js";
+
+/** @import { RingApi } from "./api.js" */
+/** @import { Handoff, Phase, Ring, Snapshot } from "./types.js" */
+/** @typedef {{direction: "advance" | "back", label: string, effect: string, to?: Phase, reading?: string}} Step */
+
+const PAUSE_MS = 1000;
+
+/** @type {Record<Phase, {now: (side: string) => string, work: string, steps: Step[]}>} */
+const PHASES = {
+  copying: {
+    now: () => "Reads go to the old holders, and writes to both sides.",
+    work: "copy the keys that move to their new holders, then switch reads.",
+    steps: [
+      {
+        direction: "back",
+        label: "Abort",
+        effect: "The old side is kept, and the new side gets no more writes. There is no way back.",
+        to: "cleaning",
+        reading: "old",
+      },
+      {
+        direction: "advance",
+        label: "Switch reads",
+        effect: "Reads will go to the new holders. Any key that has not been copied will be missing.",
+        to: "switched",
+        reading: "new",
+      },
+    ],
+  },
+  switched: {
+    now: () => "Reads go to the new holders, and writes to both sides.",
+    work: "check the result, or let a cache warm, then keep the new side.",
+    steps: [
+      {
+        direction: "back",
+        label: "Back to copying",
+        effect: "Reads will go to the old holders again.",
+        to: "copying",
+        reading: "old",
+      },
+      {
+        direction: "advance",
+        label: "Keep the new side",
+        effect: "The old side gets no more writes. There is no way back.",
+        to: "cleaning",
+        reading: "new",
+      },
+    ],
+  },
+  cleaning: {
+    now: (side) => `The ${side} side is kept, and gets all reads and writes.`,
+    work: "delete the other side's copies, then end the handoff.",
+    steps: [{ direction: "advance", label: "End the handoff", effect: "The list of copies to delete will be gone." }],
+  },
+};
+
+/** @param {RingApi} api @param {Phase} from @param {Step} step */
+function openStep(api, from, { direction, label, effect, to, reading }) {
+  /** A repeated step is refused. @param {unknown} error */
+  async function unlessTaken(error) {
+    if (!(error instanceof Problem)) throw error;
+    const present = await api.handoff();
+    if (present?.phase !== to || present?.reading !== reading) throw error;
+  }
+
+  openDialog({
+    title: label,
+    action: "Confirm",
+    content: [html("p", { class: "notice" }, effect)],
+    async submit() {
+      await api.step(direction, from).catch(unlessTaken);
+      return to ? `The handoff is in ${to}` : "The handoff has ended";
+    },
+  });
+}
+
+/** @param {Handoff} handoff */
+function nextStep({ phase, settled, waiting_for, settle_seconds }) {
+  if (settled) return PHASES[phase].work;
+  if (waiting_for.length > 0) return `wait for ${listed(waiting_for)} to report this phase.`;
+  return `wait up to ${settle_seconds} s for operations under way to finish.`;
+}
+
+/** @param {RingApi} api @param {Handoff} handoff @param {string[]} others Nodes that only the other side has. */
+function describe(api, handoff, others) {
+  const { phase, reading, settled } = handoff;
+  const phases = Object.keys(PHASES).map((name) => html("li", { "aria-current": name === phase && "step" }, name));
+  const steps = PHASES[phase].steps.map((step) =>
+    button(step.label, () => openStep(api, phase, step), {
+      class: step.direction === "advance" && "primary",
+      disabled: !settled,
+      "data-focus": `handoff ${step.direction}`,
+    }),
+  );
+  const otherSide = `Only the ${reading === "old" ? "new" : "old"} side has ${listed(others)}.`;
+  return [
+    html("ol", { class: "phases", "aria-label": "Phases" }, ...phases),
+    html("p", {}, PHASES[phase].now(reading)),
+    html("p", { class: "muted" }, `This page shows the ${reading} side. `, others.length > 0 && otherSide),
+    html("p", { class: "next" }, html("b", {}, "Next:"), ` ${nextStep(handoff)}`),
+    mayWrite() && html("div", { class: "choices" }, ...steps),
+  ];
+}
+
+/** @param {RingApi} api @param {AbortSignal} stop */
+export function createHandoff(api, stop) {
+  const body = html("div", { class: "handoff", "aria-live": "polite" });
+  const alert = alertBox();
+  const element = card("Handoff", [], body, alert);
+  const ifLatest = latestOnly();
+  /** @type {Ring["handoff"]} */
+  let summary;
+  let drawn = "";
+
+  /** @param {Handoff} [handoff] */
+  function draw(handoff) {
+    const others = summary?.other_nodes.map((node) => node.id) ?? [];
+    const drawing = JSON.stringify(handoff && [handoff.phase, handoff.reading, nextStep(handoff), others]);
+    if (drawing !== drawn) redraw(body, ...(handoff ? describe(api, handoff, others) : []));
+    drawn = drawing;
+    alert.textContent = "";
+  }
+
+  // A phase settles without a new version.
+  const load = async () => summary && ifLatest(api.handoff(), draw, (error) => (alert.textContent = explain(error)));
+  poll(PAUSE_MS, stop, load);
+  return {
+    element,
+
+    /** @param {Snapshot} [snapshot] */
+    show(snapshot) {
+      summary = snapshot?.ring.handoff;
+      element.hidden = !summary;
+      if (summary) load();
+      else draw();
+    },
+  };
+}

@@ -1,0 +1,77 @@
+// One exchange with the server, and what can go wrong with it. URLs are relative, to work behind a path prefix.
+
+import { sentence } from "./format.js";
+import { heldToken, tokenEvents } from "./token.js";
+
+/** Frees the connection of a server that will never answer. */
+const GIVE_UP_MS = 30_000;
+
+/** A refusal by the server. */
+export class Problem extends Error {
+  /** @param {string} code @param {string} detail @param {string[]} doubts */
+  constructor(code, detail, doubts = []) {
+    super(detail);
+    this.code = code;
+    this.doubts = doubts;
+  }
+}
+
+/** A failure that leaves open whether the server acted. */
+export class NoAnswer extends Error {}
+
+/** @param {unknown} error @param {string} code */
+export const isProblem = (error, code) => error instanceof Problem && error.code === code;
+
+/** For `catch`: turns one kind of refusal into no result. @param {string} code */
+export const ignoring = (code) => (/** @type {unknown} */ error) => {
+  if (!isProblem(error, code)) throw error;
+  return undefined;
+};
+
+/** The doubts that held a write back, if that is why it failed. @param {unknown} error */
+export const doubtsIn = (error) =>
+  error instanceof Problem && error.code === "confirmation_required" ? error.doubts : [];
+
+/** What to tell the user about a failed call. @param {unknown} error */
+export function explain(error) {
+  const detail = error instanceof Error ? error.message : String(error);
+  return isProblem(error, "forbidden") ? `Your token is not allowed to do this: ${detail}.` : sentence(detail);
+}
+
+/** @param {Response} response @param {string} text */
+function failureOf(response, text) {
+  const isOurs = response.headers.get("Content-Type")?.includes("problem+json");
+  const problem = isOurs ? JSON.parse(text) : {};
+  const detail = problem.detail ?? `The server answered ${response.status}.`;
+  const isOpen = isOurs ? problem.may_have_applied : response.status >= 500;
+  return isOpen ? new NoAnswer(detail) : new Problem(problem.code, detail, problem.doubts);
+}
+
+/**
+ * @param {string} path
+ * @param {{method?: string, body?: unknown, headers?: Record<string, string>, signal?: AbortSignal}} options
+ * @returns {Promise<{body: any, etag: string, staleSeconds: number}>} A 204 or a 304 has no body.
+ */
+export async function request(path, { method, body, headers, signal } = {}) {
+  const token = heldToken();
+  const timeout = AbortSignal.timeout(GIVE_UP_MS);
+  const noAnswer = (/** @type {unknown} */ cause) => {
+    throw new NoAnswer(timeout.aborted ? "The server did not answer." : "The server cannot be reached.", { cause });
+  };
+  const response = await fetch(path, {
+    method,
+    signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
+    body: JSON.stringify(body),
+    cache: "no-store",
+    headers: { ...headers, ...(token && { Authorization: `Bearer ${token}` }) },
+  }).catch(noAnswer);
+  const text = await response.text().catch(noAnswer);
+  if (response.status === 401 && token === heldToken()) tokenEvents.dispatchEvent(new Event("refused"));
+  if (response.status >= 400) throw failureOf(response, text);
+  return {
+    body: text ? JSON.parse(text) : undefined,
+    // A proxy that compresses may weaken an ETag, and a weak one never matches.
+    etag: response.headers.get("ETag")?.replace(/^W\//, "") ?? "",
+    staleSeconds: Number(response.headers.get("Ringway-Staleness")),
+  };
+}

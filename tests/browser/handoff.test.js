@@ -1,0 +1,68 @@
+// Followers, and the handoffs that wait for them.
+
+import assert from "node:assert/strict";
+import { button, dialog, nodeIds } from "./dashboard.js";
+import { browserTest, expectText, expectTexts } from "./harness.js";
+
+/** The page may ask for the status just as the handoff ends. */
+const ENDING = { failures: /404/ };
+
+const handoff = (page) => page.getByRole("region", { name: "Handoff" });
+const follower = (page, id) => page.locator(".followers li").filter({ hasText: id });
+
+async function report(server, id, version) {
+  const body = JSON.stringify({ kind: "sidecar", lease_seconds: 300, number: 1, rings: { cache: version } });
+  assert.ok((await fetch(`${server.url}/v1/followers/${id}`, { method: "PUT", body })).ok);
+}
+
+async function confirm(page, opener, action = "Confirm") {
+  await button(page, opener).click();
+  await button(dialog(page), action).click();
+  await dialog(page).waitFor({ state: "detached" });
+}
+
+browserTest("lists followers with their versions", {}, async ({ page, server }) => {
+  await report(server, "web-1", 1);
+  await expectText(follower(page, "web-1"), "web-1 sidecarv1");
+  await server.call("PUT", "cache/nodes/d");
+  await expectText(follower(page, "web-1"), /v1, behind/);
+  await report(server, "web-1", 2);
+  await expectText(follower(page, "web-1"), "web-1 sidecarv2");
+});
+
+browserTest("takes a handoff through each next step", ENDING, async ({ page, server }) => {
+  await report(server, "web-1", 1);
+  await server.call("POST", "cache/handoff", { add: ["d"], settle_seconds: 0 });
+  const next = handoff(page).locator(".next");
+  await expectText(next, "Next: wait for web-1 to report this phase.");
+  await expectText(handoff(page), /Only the new side has d\./);
+  assert.ok(await button(page, "Switch reads").isDisabled());
+
+  await confirm(page, "Forget web-1", "Forget");
+  await expectText(next, /copy the keys that move/);
+  await confirm(page, "Switch reads");
+  await expectTexts(nodeIds(page), ["a", "b", "c", "d"]);
+  await confirm(page, "Keep the new side");
+  await expectText(handoff(page).locator("[aria-current]"), "cleaning");
+  await confirm(page, "End the handoff");
+  await handoff(page).waitFor({ state: "hidden" });
+  assert.equal((await server.call("GET", "cache")).handoff, undefined);
+});
+
+browserTest("aborts a handoff", {}, async ({ page, server }) => {
+  await server.call("POST", "cache/handoff", { add: ["d"], settle_seconds: 0 });
+  await confirm(page, "Abort");
+  await expectText(handoff(page), /The old side is kept/);
+});
+
+browserTest(
+  "a step that someone else overtook is not taken for done",
+  { failures: /409/ },
+  async ({ page, server }) => {
+    await server.call("POST", "cache/handoff", { add: ["d"], settle_seconds: 0 });
+    await button(page, "Abort").click();
+    await server.call("POST", "cache/handoff/advance", { from: "copying" });
+    await button(page, "Confirm").click();
+    await expectText(dialog(page).getByRole("alert"), /is in switched, not copying/);
+  },
+);
