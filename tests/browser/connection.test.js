@@ -24,6 +24,7 @@ async function fillNewRing(page) {
   await button(page, "New ring").click();
   await field(page, "Name").fill("fresh");
   await page.getByLabel("Node ids").fill("x");
+  await field(page, "points").waitFor();
 }
 
 browserTest("says loudly that the server is away, and reconnects", OFFLINE, async ({ page, server }) => {
@@ -63,14 +64,13 @@ browserTest("a slow write shows that it is busy, and its outcome after Close", {
   await expectText(toasts(page), "Version 2: removed a");
 });
 
-browserTest("a failure after Close stays until it is dismissed", { failures: /422/ }, async ({ page, server }) => {
+browserTest("a failure after Close stays until it is dismissed", { failures: /422/ }, async ({ page }) => {
   await fillNewRing(page);
   await field(page, "Name").fill("a b");
-  await field(page, "points").waitFor();
-  server.pause();
+  const held = new Promise((resolve) => onNextWrite(page, resolve));
   await button(page, "Create").click();
   await button(page, "Close").click();
-  server.resume();
+  await (await held).continue();
   await expectText(toasts(page), /^New ring: .*"a b".*Dismiss$/);
   await button(page, "Dismiss").click();
   await expectText(toasts(page), "");
