@@ -9,13 +9,13 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args, Subcommand};
 use tokio::time::{Instant, sleep};
 
+use super::Session;
 use super::change::Caution;
 use super::failure::refusal;
 use super::output::printable;
 use super::settings::SettingFlags;
-use super::{Session, ring_file};
 use crate::client::{Change, Error, RingClient};
-use crate::files::text;
+use crate::files::{rings, text};
 use crate::ring::Algorithm;
 use crate::wire::{self, Code, Handoff, NodeChanges, NodeInput, NodeState, Phase, RingInput, Side};
 
@@ -55,6 +55,9 @@ pub enum HandoffCommand {
         /// Only if it is in this phase, so that a script which runs twice does not move twice
         #[arg(long, value_name = "PHASE", ignore_case = true, value_parser = phase())]
         from: Option<Phase>,
+        /// Go on although a node has been out. Copy again first
+        #[arg(long)]
+        force: bool,
         #[command(flatten)]
         patience: Patience,
     },
@@ -124,12 +127,12 @@ pub async fn run(session: &Session, command: &HandoffCommand) -> anyhow::Result<
         HandoffCommand::Status { wait: false, .. } => ring.handoff().await?,
         HandoffCommand::Status { patience, .. } => patience.until_settled(ring).await?,
         HandoffCommand::Moves { .. } => return print_moves(session, ring).await,
-        HandoffCommand::Advance { from, patience, .. } => {
+        HandoffCommand::Advance { from, force, patience, .. } => {
             let phase = ring.handoff().await?.phase;
             let from = from.unwrap_or(phase);
             ensure!(from == phase, refusal(Code::WrongPhase, format!("the handoff is in {phase}, not {from}")));
             patience.until_settled(ring).await?;
-            match ring.advance_handoff(from).await? {
+            match ring.advance_handoff(from, force).await? {
                 ended @ Handoff { phase: Phase::Ended, .. } => ended,
                 _ => patience.until_settled(ring).await?,
             }
@@ -160,8 +163,8 @@ impl ChangeFlags {
         Ok(match self {
             ChangeFlags { version: Some(version), .. } => Change::Rollback(*version),
             ChangeFlags { file: Some(file), .. } => {
-                let rings = ring_file::parse(&text::read_file(file)?)
-                    .with_context(|| format!("cannot use {}", file.display()))?;
+                let rings =
+                    rings::parse(&text::read_file(file)?).with_context(|| format!("cannot use {}", file.display()))?;
                 let found = rings.into_iter().find(|(found, _)| found == name);
                 let (_, ring) = found.with_context(|| format!("{} has no ring {name:?}", file.display()))?;
                 Change::Ring(wire::parse_value(ring).map_err(Error::from)?)
