@@ -23,7 +23,7 @@ NODES, KEYS = 100, 20_000
 
 def compare(server: harness.Server, stack: contextlib.ExitStack, algorithm: str, peer: Sequence[object]) -> None:
     folder, client = harness.scratch(stack), server.client()
-    nodes = [str(number) for number in range(NODES)] if algorithm == "kafka" else harness.nodes(NODES)
+    nodes = [str(number + 1) for number in range(NODES)] if algorithm == "haproxy" else harness.nodes(NODES)
     # pymemcache takes half a millisecond a key.
     keys = harness.keys(KEYS // 20 if algorithm == "pymemcache" else KEYS)
     for name, lines in [("nodes", nodes), ("keys", keys)]:
@@ -33,11 +33,13 @@ def compare(server: harness.Server, stack: contextlib.ExitStack, algorithm: str,
     library, results = stack.enter_context(ringway.Client(server.url)).ring(algorithm), []
     ways = {"ringway": partial(library.lookup_many, keys), "ringway by REST": batch}
     for _ in range(ROUNDS):
-        nanoseconds, *owners = run(*peer, folder / "nodes", folder / "keys").split()
-        if not owners == json.loads(batch())["nodes"] == library.lookup_many(keys):
-            sys.exit(f"{algorithm} and its peer disagree")
-        ours = {name: median_milliseconds(way, 9) * 1e6 / len(keys) for name, way in ways.items()}
-        results.append({"peer": float(nanoseconds), **ours})
+        result = {name: median_milliseconds(way, 9) * 1e6 / len(keys) for name, way in ways.items()}
+        if peer:
+            nanoseconds, *owners = run(*peer, folder / "nodes", folder / "keys").split()
+            if not owners == json.loads(batch())["nodes"] == library.lookup_many(keys):
+                sys.exit(f"{algorithm} and its peer disagree")
+            result["peer"] = float(nanoseconds)
+        results.append(result)
     print(f"== {algorithm}")
     print_ratios(results, "ns a key")
 
@@ -51,6 +53,8 @@ def main() -> None:
             "dalli": ["ruby", source / "ring.rb"],
             "modulo": [built / "gomemcache"],
             **{name: [sys.executable, source / "from_pypi.py", name] for name in ["pymemcache", "kafka", "jump"]},
+            # Their peers are proxies, or libraries that neither Debian nor PyPI has.
+            **{name: [] for name in ["rendezvous", "envoy", "maglev", "haproxy"]},
         }
         for algorithm in sys.argv[1:] or peers:
             compare(server, stack, algorithm, peers[algorithm])

@@ -53,6 +53,7 @@ pub struct DiffQuery {
     request_body(content = PreviewRequest, example = json!({"add": [{"id": "cache-d"}], "keys": ["user:42", "user:43"]})),
     responses(
         (status = 200, description = "What would move.", body = Diff, headers(("ETag" = String, description = "The ring's present ETag."))),
+        (status = 409, description = super::IN_A_HANDOFF),
         (status = 404, description = NOT_FOUND), (status = 410, description = GONE), (status = 412, description = NOT_AS_EXPECTED),
     ),
 )]

@@ -157,6 +157,7 @@ fn timestamp(unix_millis: i64) -> String {
 const NOT_FOUND: &str = "`ring_not_found`, `node_not_found` or `version_not_found`.";
 const DOUBTFUL: &str = "`confirmation_required`: the write looks like a mistake, and `force` is not true. \
     `handoff_under_way`: it would move keys during a handoff.";
+const IN_A_HANDOFF: &str = "`handoff_under_way`: it would move keys during a handoff.";
 const GONE: &str = "`version_gone`: that version is no longer kept.";
 const NO_NODES: &str = "`no_nodes`: the ring has no node that can answer.";
 const NOT_AS_EXPECTED: &str =

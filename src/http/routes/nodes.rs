@@ -135,7 +135,7 @@ pub async fn patch_node(call: Call<Writer, ForceQuery>) -> Result<Response> {
     params(ForceQuery, IfMatch),
     responses(
         (status = 200, description = "The node as it was, with the ring's new version.", body = Node, headers(("ETag" = String))),
-        (status = 404, description = NOT_FOUND),
+        (status = 404, description = NOT_FOUND), (status = 409, description = super::IN_A_HANDOFF),
         (status = 412, description = NOT_AS_EXPECTED),
     ),
 )]

@@ -76,7 +76,8 @@ impl Deal {
 
     /// Dealt at random, a node's slots have varied neighbours, which keeps further copies even too.
     fn hand_out(&mut self, by_id: &[usize]) {
-        let lacking = |&node: &usize| std::iter::repeat_n(node as NodeIndex, self.quotas[node].saturating_sub(self.held[node]));
+        let lacking =
+            |&node: &usize| std::iter::repeat_n(node as NodeIndex, self.quotas[node].saturating_sub(self.held[node]));
         let mut takers: Vec<NodeIndex> = by_id.iter().flat_map(lacking).collect();
         for owner in self.table.iter_mut().filter(|owner| **owner == NOBODY).take(takers.len()) {
             *owner = takers.swap_remove(self.random.below(takers.len()));

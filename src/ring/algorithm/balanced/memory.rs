@@ -12,7 +12,12 @@ const MOST_CHANGES: usize = 32;
 const MOST_TABLES: usize = 2;
 
 /// The changes to remember once `table`, which is for `next`, has replaced that of `previous`.
-pub fn changes_until(previous: &Definition, next: &Definition, table: &[NodeIndex], shares: &Shares) -> Vec<Arc<TableChange>> {
+pub fn changes_until(
+    previous: &Definition,
+    next: &Definition,
+    table: &[NodeIndex],
+    shares: &Shares,
+) -> Vec<Arc<TableChange>> {
     let renumbered = previous.indexes_in(next);
     let lost = (0..).zip(previous.table.owners.iter().zip(table)).filter_map(|(slot, (&before, &after))| {
         let has_moved = before != NOBODY && (after == NOBODY || after != renumbered[usize::from(before)]);
@@ -20,7 +25,9 @@ pub fn changes_until(previous: &Definition, next: &Definition, table: &[NodeInde
     });
     let newest = Some(by_node(lost)).filter(|change| !change.is_empty());
     let mut changes: Vec<_> = newest.into_iter().chain(previous.table.changes.iter().cloned()).collect();
-    let slots_in = |changes: &[Arc<TableChange>]| changes.iter().flat_map(|change| change.iter()).map(|(_, slots)| slots.len()).sum::<usize>();
+    let slots_in = |changes: &[Arc<TableChange>]| {
+        changes.iter().flat_map(|change| change.iter()).map(|(_, slots)| slots.len()).sum::<usize>()
+    };
     while changes.len() > MOST_CHANGES || slots_in(&changes) > MOST_TABLES * table.len() {
         forget_one(&mut changes, table, next, shares);
     }
@@ -35,7 +42,8 @@ fn forget_one(changes: &mut Vec<Arc<TableChange>>, present: &[NodeIndex], next: 
     match absences.windows(2).rposition(|pair| pair[0] > pair[1]) {
         Some(newer) => {
             let both = changes[newer..][..2].iter().flat_map(|change| change.iter());
-            let owners: BTreeMap<_, _> = both.flat_map(|(id, slots)| slots.iter().map(move |&slot| (slot, id))).collect();
+            let owners: BTreeMap<_, _> =
+                both.flat_map(|(id, slots)| slots.iter().map(move |&slot| (slot, id))).collect();
             changes[newer] = by_node(owners);
             changes.remove(newer + 1);
         }

@@ -37,7 +37,9 @@ impl Shares {
 
     /// Whether these holdings are the shares, rounded one way or the other.
     pub fn are_met_by(&self, held: &[usize]) -> bool {
-        let is_rounded = |(&(whole, fraction), held): (&(usize, bool), &usize)| (whole..=whole + usize::from(fraction)).contains(held);
+        let is_rounded = |(&(whole, fraction), held): (&(usize, bool), &usize)| {
+            (whole..=whole + usize::from(fraction)).contains(held)
+        };
         self.parts.iter().zip(held).all(is_rounded) && held.iter().sum::<usize>() == self.slots
     }
 
