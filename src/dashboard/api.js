@@ -130,8 +130,8 @@ export function ringApi(name) {
       return write(method, withQuery(route, query), body, etag ? { "If-Match": etag } : { "If-None-Match": "*" });
     },
 
-    /** @param {"advance" | "back"} direction @param {Phase} from */
-    step: (direction, from) => write("POST", `/handoff/${direction}`, { from }),
+    /** @param {"advance" | "back"} direction @param {Phase} from @param {boolean} force */
+    step: (direction, from, force) => write("POST", withQuery(`/handoff/${direction}`, { force }), { from }),
 
     /** @param {string} id */
     forget: (id) => write("DELETE", `/followers/${encodeURIComponent(id)}`).catch(ignoring("follower_not_found")),

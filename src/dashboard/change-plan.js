@@ -48,7 +48,7 @@ export async function makePlan(api, change, { check, subject }) {
 /** Whether agreeing to one plan is agreeing to the other. @param {Plan} agreed @param {Plan} fresh */
 function covers(agreed, fresh) {
   const wording = (/** @type {Plan} */ { byOthers, diff }) =>
-    JSON.stringify([byOthers, diff.summary, diff.changes, diff.doubts, diff.remap, diff.zone_skew !== undefined]);
+    JSON.stringify([byOthers, diff.added, diff.removed, diff.changes, diff.doubts, diff.zone_skew !== undefined]);
   return (
     wording(agreed) === wording(fresh) &&
     fresh.diff.moved <= agreed.diff.moved + LEEWAY &&

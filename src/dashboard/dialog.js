@@ -1,6 +1,6 @@
 // A modal form that makes one write. The browser traps the focus in it and closes it on Escape.
 
-import { html, rememberFocus } from "./dom.js";
+import { html, rememberFocus, setMessage } from "./dom.js";
 import { createDoubts } from "./doubts.js";
 import { doubtsIn, explain, NoAnswer } from "./request.js";
 import { failureToast, lastingToast, toast } from "./toast.js";
@@ -40,13 +40,13 @@ export function openDialog({ title, action, content, outcome, submit, onDone }) 
   let busyNote;
 
   function drawButtons() {
-    confirm.textContent = isBusy ? "Working…" : doubts.areRaised() ? `${action} anyway` : action;
+    setMessage(confirm, isBusy ? "Working…" : doubts.areRaised() ? `${action} anyway` : action);
     confirm.disabled = !isReady || (doubts.areRaised() && !doubts.areOverruled());
     // Unlike `disabled`, this keeps the keyboard's focus.
     confirm.setAttribute("aria-disabled", String(isBusy || unread > 0));
     form.setAttribute("aria-busy", String(isBusy));
     // A write that has been sent cannot be called back.
-    cancel.textContent = isBusy ? "Close" : "Cancel";
+    setMessage(cancel, isBusy ? "Close" : "Cancel");
   }
 
   function allowTimeToRead() {

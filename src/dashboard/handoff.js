@@ -77,8 +77,8 @@ function openStep(api, from, { direction, label, effect, to, reading }) {
     title: label,
     action: "Confirm",
     content: [html("p", { class: "notice" }, effect)],
-    async submit() {
-      await api.step(direction, from).catch(unlessTaken);
+    async submit(force) {
+      await api.step(direction, from, force).catch(unlessTaken);
       return to ? `The handoff is in ${to}` : "The handoff has ended";
     },
   });

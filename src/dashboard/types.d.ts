@@ -106,6 +106,8 @@ export interface Diff {
   changed: boolean;
   remap: boolean;
   summary: string;
+  added: string[];
+  removed: string[];
   changes: FieldChange[];
   doubts: string[];
   zone_skew?: string;

@@ -1,7 +1,7 @@
 // Followers, and the handoffs that wait for them.
 
 import assert from "node:assert/strict";
-import { button, dialog, nodeIds } from "./dashboard.js";
+import { button, dialog, doubts, nodeIds, overrule } from "./dashboard.js";
 import { browserTest, expectText, expectTexts } from "./harness.js";
 
 /** The page may ask for the status just as the handoff ends. */
@@ -66,3 +66,14 @@ browserTest(
     await expectText(dialog(page).getByRole("alert"), /is in switched, not copying/);
   },
 );
+
+browserTest("advances past a node that was out only once that is overruled", { failures: /409/ }, async (context) => {
+  const { page, server } = context;
+  await server.call("POST", "cache/handoff", { add: ["d"], settle_seconds: 0 });
+  await server.call("PATCH", "cache/nodes/d", { state: "down" });
+  await button(page, "Switch reads").click();
+  await button(page, "Confirm").click();
+  await expectText(doubts(page), /"d" is down/);
+  await overrule(page, "Confirm");
+  await expectText(handoff(page).locator("[aria-current]"), "switched");
+});
