@@ -9,13 +9,13 @@ import { alertBox, button } from "./widgets.js";
 
 const SAMPLE = {
   // Far fewer than the default, so that single arcs and the walk across them can be seen.
-  // So few points are usually uneven; these ids happen not to be.
   points: 12,
   copies: 3,
+  // The zones weigh the same, or the copies would be uneven.
   nodes: [
     { id: "redis-a", address: "10.0.1.10:6379", zone: "eu-1a" },
     { id: "redis-b", address: "10.0.2.10:6379", zone: "eu-1b", weight: 2, meta: { size: "large" } },
-    { id: "redis-c", address: "10.0.3.10:6379", zone: "eu-1c" },
+    { id: "redis-c", address: "10.0.3.10:6379", zone: "eu-1c", weight: 2 },
     { id: "redis-d", address: "10.0.1.11:6379", zone: "eu-1a" },
   ],
 };

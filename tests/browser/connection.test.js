@@ -111,11 +111,14 @@ browserTest("repeating a write that never arrived makes it", OFFLINE, async ({ p
 
 browserTest("a failed lookup or preview can be tried again", OFFLINE, async ({ page }) => {
   await page.locator(".steps").waitFor();
-  for (const url of ["**/lookup-list?*", "**/preview"]) await page.route(url, (route) => route.abort(), { times: 1 });
+  await page.route("**/lookup-list?*", (route) => route.abort());
   await field(page, "Key").fill("other");
+  await page.getByText("The server cannot be reached.").waitFor();
+  await page.unroute("**/lookup-list?*");
   await button(page, "Try again").click();
   await expectText(page.locator(".centre"), /^“other” goes to/);
 
+  await page.route("**/preview", (route) => route.abort(), { times: 1 });
   await button(page, "Remove a").click();
   await button(page, "Try again").click();
   await apply(page);

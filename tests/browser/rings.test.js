@@ -8,6 +8,7 @@ browserTest("an empty server offers a sample ring", { rings: {} }, async ({ page
   await expectText(heading(page), "sample");
   const { nodes } = await server.call("GET", "sample");
   assert.ok(nodes.length >= 3);
+  assert.equal((await server.call("GET", "sample/balance")).zone_skew, undefined);
   await expectTexts(
     nodeIds(page),
     nodes.map((node) => node.id),
