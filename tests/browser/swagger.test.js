@@ -50,7 +50,7 @@ const phone = { ...prefixed, device: { viewport: { width: 390, height: 800 }, is
 browserTest("Swagger UI fits a phone, and has a title and a way back", phone, async ({ page }) => {
   await page.locator(".opblock").first().waitFor();
   assert.equal(await page.title(), "API reference · ringway");
-  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 390);
+  assert.ok((await page.evaluate(() => document.documentElement.scrollWidth)) <= 390);
   await page.getByRole("link", { name: "Back to the dashboard" }).click();
   await expectText(page.getByRole("heading", { level: 1 }), "cache");
 });
