@@ -38,7 +38,10 @@ _opener = build_opener(ProxyHandler({}))
 
 def free_port() -> int:
     while True:
-        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(_ports))):
+        # It does not listen, as a child that another thread is starting would hold it open for a moment.
+        with suppress(OSError), socket.socket() as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind(("127.0.0.1", port := next(_ports)))
             return port
 
 
