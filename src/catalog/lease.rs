@@ -12,7 +12,7 @@ const LAPSED: u64 = 1;
 
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 
-/// When it ends, in milliseconds from [`EPOCH`]. A ring's versions share it.
+/// When it ends, in milliseconds from `EPOCH`. A ring's versions share it.
 #[derive(Debug, Default)]
 pub struct Lease(AtomicU64);
 
