@@ -114,6 +114,9 @@ impl Context<'_> {
         // It could be marked up at any moment, and must not take keys before it is flushed.
         let must_stay_out = node.down && self.rules.flushes;
         tracked.has_a_past = true;
+        if !tracked.addresses.contains(node.address()) {
+            tracked.addresses.insert(node.address().to_owned());
+        }
         tracked.just_left &= !node.expired;
         let is_good = matches!(condition, Condition::Good(_)) && !must_stay_out;
         let is_contradicted = is_good && self.is_source_well && (node.expired || !is_at_our_address);
@@ -190,13 +193,17 @@ impl Context<'_> {
             return;
         }
         let Candidate { id, address, .. } = tracked.candidate.clone();
+        let may_be_stale = match reason {
+            Reason::Add | Reason::BringBack => tracked.has_a_past,
+            Reason::Update => fields.address.is_some() && tracked.addresses.contains(&address),
+            Reason::TakeOver => false,
+        };
         let node = NodeInput {
             id: Some(id.clone()),
             ttl_seconds: Some(self.rules.ttl_seconds()),
             checked: Some(true),
             ..fields
         };
-        let needs_flush = self.rules.flushes && matches!(reason, Reason::Add | Reason::BringBack) && tracked.has_a_past;
-        plan.register.push(Entry { id, address, node, reason, needs_flush });
+        plan.register.push(Entry { id, address, node, reason, needs_flush: self.rules.flushes && may_be_stale });
     }
 }

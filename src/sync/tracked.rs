@@ -1,5 +1,6 @@
 //! What one copy of `sync` knows of one node.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -28,6 +29,8 @@ pub struct Tracked {
     pub was_out: bool,
     /// It has been in the ring, or was failing before it could join, so what it holds may be stale.
     pub has_a_past: bool,
+    /// Everywhere that the ring has had it. A server that it has left holds stale values.
+    pub addresses: BTreeSet<String>,
     /// Since when the ring has contradicted this copy, and how often it has been overruled for that.
     dissent: (Option<Instant>, u32),
     pub put_off_until: Option<Instant>,
@@ -55,6 +58,7 @@ impl Tracked {
             just_left: false,
             was_out: false,
             has_a_past: false,
+            addresses: BTreeSet::new(),
             dissent: (None, 0),
             put_off_until: None,
         }

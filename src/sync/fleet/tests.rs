@@ -106,6 +106,16 @@ fn a_node_that_leaves_is_out_at_once_keeps_its_place_and_is_flushed_on_its_retur
 }
 
 #[test]
+fn a_node_that_moves_is_flushed_only_where_it_has_been_before() {
+    let mut world = World::of("consul:s", 1);
+    for (address, flushes) in [("spare", 0), ("other", 0), ("b", 1), ("spare", 2)] {
+        world.tell(0, &format!("a b@{address} c d"));
+        world.run(1);
+        assert_eq!((world.ring.nodes["b"].address(), world.flushed.len()), (address, flushes));
+    }
+}
+
+#[test]
 fn a_copy_that_lags_undoes_nothing() {
     let mut world = World::of("consul:s", 2);
     for nodes in ["a c d", "a b@new c d", "a b@newer c d"] {
