@@ -2,14 +2,14 @@
 
 use std::net::IpAddr;
 
-use anyhow::bail;
-use serde_json::json;
+use anyhow::{Context, bail, ensure};
+use serde_json::{Map, Value, json};
 
 use super::endpoint::Endpoint;
-use super::{each, up};
+use super::{Choices, each, up};
 use crate::ring::Definition;
 
-pub fn write(name: &str, ring: &Definition) -> anyhow::Result<String> {
+pub fn write(name: &str, ring: &Definition, choices: &Choices) -> anyhow::Result<String> {
     let endpoints = each(up(ring), |node| {
         let address = match Endpoint::parse(node.address())? {
             Endpoint::Host(host, Some(port)) if host.parse::<IpAddr>().is_ok() => {
@@ -34,7 +34,7 @@ pub fn write(name: &str, ring: &Definition) -> anyhow::Result<String> {
             json!({"minimum_ring_size": setting("min_ring_size"), "maximum_ring_size": setting("max_ring_size")}),
         ),
     };
-    let cluster = json!({
+    let mut cluster = json!({
         "@type": "type.googleapis.com/envoy.config.cluster.v3.Cluster",
         "name": name,
         "type": "STATIC",
@@ -43,5 +43,19 @@ pub fn write(name: &str, ring: &Definition) -> anyhow::Result<String> {
         "common_lb_config": {"healthy_panic_threshold": {"value": 0}},
         "load_assignment": {"cluster_name": name, "endpoints": [{"lb_endpoints": endpoints}]},
     });
+    if let Some(extra) = &choices.extra {
+        let fields: Map<String, Value> =
+            serde_saphyr::from_str(extra).context("--extra is not a map of a cluster's fields")?;
+        for (field, value) in fields {
+            // Envoy takes each name in camel case too.
+            let is_about_placing = ["lb", "load", "type"].iter().any(|word| field.to_lowercase().contains(word))
+                && !field.starts_with("typed");
+            ensure!(
+                !is_about_placing && cluster.get(&field).is_none(),
+                "`{field}` in --extra could change where keys go"
+            );
+            cluster[field] = value;
+        }
+    }
     Ok(format!("{:#}\n", json!({"resources": [cluster]})))
 }

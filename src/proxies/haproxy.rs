@@ -30,6 +30,8 @@ const OTHER_SECTIONS: [&str; 17] = [
 /// The directives that have a say in where a key goes.
 const PLACING: [&str; 6] =
     ["balance", "hash-type", "hash-balance-factor", "server", "default-server", "server-template"];
+/// Those that can choose a server before the hash does.
+const OVERRIDING: [&str; 4] = ["cookie", "stick", "use-server", "persist"];
 /// The options of a server whose value is free text, which must not be taken for another option.
 const WITH_TEXT: [&str; 10] =
     ["cookie", "sni", "check-sni", "track", "agent-send", "resolvers", "redir", "verifyhost", "guid", "namespace"];
@@ -79,7 +81,7 @@ pub fn read(text: &str) -> anyhow::Result<Vec<Pool>> {
                 sections.push((name, inherited.unwrap_or_default()));
             }
             [kind, ..] if OTHER_SECTIONS.contains(kind) => sections.push((None, Vec::new())),
-            [keyword, ..] if PLACING.contains(keyword) => {
+            [keyword, ..] if PLACING.contains(keyword) || OVERRIDING.contains(keyword) => {
                 let directive = Directive { line, words, is_conditional: conditions > 0 };
                 sections.last_mut().into_iter().for_each(|(_, directives)| directives.push(directive.clone()));
             }
@@ -117,6 +119,9 @@ fn ring_of(directives: &[Directive], notes: &mut Vec<String>) -> anyhow::Result<
                 [keyword, options @ ..] if keyword == "default-server" => defaults = defaults.clone().with(options)?,
                 [keyword, ..] if keyword == "server" => bail!("`server` takes a name and an address"),
                 [keyword, ..] if keyword == "server-template" => bail!("`server-template` cannot be reproduced"),
+                [keyword, ..] if OVERRIDING.contains(&keyword.as_str()) => {
+                    bail!("`{keyword}` cannot be reproduced, as it overrides the hash")
+                }
                 _ => {}
             }
             Ok(())
@@ -227,5 +232,5 @@ pub fn write(name: &str, ring: &Definition, choices: &Choices) -> anyhow::Result
         format!("    balance hash {key}"),
         format!("    hash-type consistent {}{avalanche}", settings.name("hash")),
     ];
-    Ok([head, servers].concat())
+    Ok([head, choices.extra_lines("    "), servers].concat())
 }

@@ -29,7 +29,7 @@ pub struct Pool {
 }
 
 /// What a configuration needs that a ring does not say.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Choices {
     /// For nginx and HAProxy: what to hash, in the proxy's own terms [default: $request_uri, or pathq]
     #[arg(long, requires = "format")]
@@ -40,6 +40,9 @@ pub struct Choices {
     /// For twemproxy: the servers speak Redis, not memcached
     #[arg(long, requires = "format")]
     redis: bool,
+    /// A file of further settings for the pool, in the proxy's own syntax, such as keepalive or timeout
+    #[arg(long, value_name = "FILE", requires = "format", value_parser = read_extra)]
+    extra: Option<String>,
 }
 
 impl Format {
@@ -99,16 +102,41 @@ impl Format {
             ensure!(ring.answering().contains(&true), "it has no node that is up");
             // Ring names may hold a slash or a colon, which not every proxy takes.
             let name = &name.replace(['/', ':'], "_");
-            let lines = match self {
-                Format::Nginx => nginx::write(name, ring, choices)?,
-                Format::Haproxy => haproxy::write(name, ring, choices)?,
-                Format::Twemproxy => twemproxy::write(name, ring, choices)?,
-                Format::Envoy => return envoy::write(name, ring),
-            };
-            Ok(format!("# Written by `ringway export`. Change the ring, not this file.\n{}\n", lines.join("\n")))
+            let text = self.pool(name, ring, choices)?;
+            if choices.extra.is_some() && self != Format::Envoy {
+                let plain = self.pool(name, ring, &Choices { extra: None, ..choices.clone() })?;
+                let is_same = self.rings_in(&text).context("with --extra")? == self.rings_in(&plain)?;
+                ensure!(is_same, "--extra would change where keys go");
+            }
+            Ok(text)
         };
         write().with_context(|| format!("ring {name:?} cannot be written for {proxy}"))
     }
+
+    fn pool(self, name: &str, ring: &Definition, choices: &Choices) -> anyhow::Result<String> {
+        let lines = match self {
+            Format::Nginx => nginx::write(name, ring, choices)?,
+            Format::Haproxy => haproxy::write(name, ring, choices)?,
+            Format::Twemproxy => twemproxy::write(name, ring, choices)?,
+            Format::Envoy => return envoy::write(name, ring, choices),
+        };
+        Ok(format!("# Written by `ringway export`. Change the ring, not this file.\n{}\n", lines.join("\n")))
+    }
+
+    fn rings_in(self, text: &str) -> anyhow::Result<Vec<Option<Value>>> {
+        self.read(text)?.into_iter().map(|pool| pool.ring).collect()
+    }
+}
+
+impl Choices {
+    fn extra_lines(&self, indent: &str) -> Vec<String> {
+        let lines = self.extra.iter().flat_map(|extra| extra.lines()).map(str::trim).filter(|line| !line.is_empty());
+        lines.map(|line| format!("{indent}{line}")).collect()
+    }
+}
+
+fn read_extra(path: &str) -> anyhow::Result<String> {
+    crate::files::text::read_file(path.as_ref())
 }
 
 /// What `write` makes of each node, with a failure naming the node.

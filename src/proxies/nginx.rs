@@ -135,6 +135,6 @@ pub fn write(name: &str, ring: &Definition, choices: &Choices) -> anyhow::Result
         Ok(format!("    server {}{weight}{};", node.id, if node.is_up() { "" } else { " down" }))
     })?;
     let key = choices.key.as_deref().unwrap_or("$request_uri");
-    Ok([vec![format!("upstream {name} {{"), format!("    hash \"{key}\" consistent;")], servers, vec!["}".to_owned()]]
-        .concat())
+    let head = vec![format!("upstream {name} {{"), format!("    hash \"{key}\" consistent;")];
+    Ok([head, choices.extra_lines("    "), servers, vec!["}".to_owned()]].concat())
 }

@@ -72,6 +72,7 @@ pub fn write(name: &str, ring: &Definition, choices: &Choices) -> anyhow::Result
         format!("  hash: {}", ring.placement.settings().name("hash")),
     ];
     lines.extend(ring.placement.hash_tag.map(|tag| format!("  hash_tag: {}", quoted(&tag.to_string()))));
+    lines.extend(choices.extra_lines("  "));
     lines.extend(["  auto_eject_hosts: false", "  servers:"].map(str::to_owned));
     Ok([lines, servers].concat())
 }

@@ -68,6 +68,23 @@ class Placement(ProxyCase):
     def test_maglev(self) -> None:
         self.follows(Envoy, "maglev", table_size=1009)
 
+    def test_extra_settings_reach_the_proxy_and_move_no_key(self) -> None:
+        cases: list[tuple[type[Proxy], str, str]] = [
+            (Nginx, "keepalive 16;\r\n\r\n  zone web 64k; # shared\r\n", "keepalive 16;"),
+            (Haproxy, "timeout server 9s\ndefault-server maxconn 7", "maxconn 7"),
+            (Twemproxy, "  timeout: 9000\n  preconnect: true\n", "timeout: 9000"),
+            (Envoy, "connect_timeout: 9s\nignore_health_on_host_removal: true", 'removal": true'),
+        ]
+        for kind, extra, written in cases:
+            with self.subTest(kind.format):
+                self.address, servers = free_address(), self.servers(kind, 3)
+                nodes = [{"id": str(id), "address": address} for id, address in enumerate(servers, 1)]
+                self.define(kind.format, servers if kind is Nginx else nodes)
+                flags = [*self.flags(kind), "--extra", "-", "--out", self.file]
+                self.output("export", self.ring.name, *flags, given=extra)
+                self.assertIn(written, self.file.read_text())
+                self.assert_agrees(self.start(kind), 3)
+
     def test_each_of_haproxys_hashes(self) -> None:
         nodes = [{"id": str(id), "address": address} for id, address in enumerate(self.servers(Haproxy, 3), 1)]
         for hash, avalanche in [("djb2", True), ("wt6", False), ("crc32", False), ("sdbm", False)]:
@@ -169,6 +186,23 @@ class Refusals(ProxyCase):
             self.assert_refused(self.ringway("export", self.ring.name, "--format", "nginx"), "the id must be")
             with self.assertRaisesRegex(AssertionError, '"status":4'):
                 self.define("haproxy", [{"id": text, "address": "a:1"}])
+
+    def test_extra_settings_that_could_move_keys(self) -> None:
+        for format, extra, cause in [
+            ("nginx", "server 127.0.0.1:2;", "would change where keys go"),
+            ("nginx", "least_conn;", "would change where keys go"),
+            ("nginx", "backup {", "with --extra"),
+            ("haproxy", "hash-type consistent djb2", "would change where keys go"),
+            ("haproxy", "stick on src", "`stick`"),
+            ("twemproxy", "auto_eject_hosts: true", "auto_eject_hosts"),
+            ("twemproxy", "hash_tag: '{}'", "would change where keys go"),
+            ("envoy", "lbPolicy: RANDOM", "`lbPolicy`"),
+            ("envoy", "- connect_timeout", "not a map"),
+        ]:
+            with self.subTest(extra):
+                self.define(format, [{"id": "127.0.0.1:1" if format == "nginx" else "1", "address": "127.0.0.1:1"}])
+                done = self.ringway("export", self.ring.name, "--format", format, "--extra", "-", given=extra)
+                self.assert_refused(done, cause)
 
     def test_a_key_with_syntax(self) -> None:
         self.assert_refused(self.ringway("export", "web", "--format", "nginx", "--key", 'a"; b'), "one word", 2)
