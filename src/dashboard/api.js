@@ -22,11 +22,23 @@ export const readAccess = () => json("v1/token");
 /** @returns {Promise<RingSummary[]>} */
 export const listRings = async () => (await json("v1/rings")).rings;
 
+/** The last of each name, newest first. */
+export async function listDeletedRings() {
+  /** @type {{deleted: DeletedRing[]}} */
+  const { deleted } = await json("v1/rings?deleted=true");
+  const last = new Map(deleted.sort((a, b) => a.version - b.version).map((ring) => [ring.name, ring]));
+  return [...last.values()].sort((a, b) => b.at.localeCompare(a.at));
+}
+
 /** The default is first. @returns {Promise<Algorithm[]>} */
 export const listAlgorithms = async () => (await json("v1/algorithms")).algorithms;
 
-/** The write that a preview stands for. @param {Change} change @returns {[string, string, object]} */
-function writeOf(change) {
+/**
+ * The write that a preview stands for.
+ * @param {Change} change @param {number} [settleSeconds] For a handoff. @returns {[string, string, object]}
+ */
+function writeOf(change, settleSeconds) {
+  if (settleSeconds !== undefined) return ["POST", "/handoff", { ...change, settle_seconds: settleSeconds }];
   if ("ring" in change) return ["PUT", "", change.ring];
   if ("version" in change) return ["POST", "/rollback", change];
   if ("patch" in change) return ["PATCH", `/nodes/${encodeURIComponent(change.patch.id)}`, change.patch];
@@ -102,14 +114,7 @@ export function ringApi(name) {
     handoff: () => get("handoff").catch(ignoring("no_handoff")),
 
     /** The last ring of this name to be deleted, if it is still kept. */
-    async lastDeleted() {
-      /** @type {{deleted: DeletedRing[]}} */
-      const { deleted } = await json("v1/rings?deleted=true");
-      return deleted
-        .filter((ring) => ring.name === name)
-        .sort((a, b) => a.version - b.version)
-        .at(-1);
-    },
+    lastDeleted: async () => (await listDeletedRings()).find((ring) => ring.name === name),
 
     /** Whether the ring has this change already, as it has if the answer to it was lost. @param {Change} change */
     has: (change) =>
@@ -118,14 +123,21 @@ export function ringApi(name) {
         (error) => (error instanceof Problem ? false : Promise.reject(error)),
       ),
 
+    /** The same for a handoff, whose change only history tells. @param {Diff} diff */
+    async isHandingOff({ summary }) {
+      /** @type {History} */
+      const { versions } = await get("history", { limit: 1, operators: true });
+      return versions[0]?.summary === `handoff: began, in copying: ${summary}`;
+    },
+
     /**
      * @param {Change} change
      * @param {string} etag Of the ring that the write is meant for. Empty if there must be none.
-     * @param {{force: boolean, remap?: boolean}} flags
+     * @param {{force: boolean, remap?: boolean, settleSeconds?: number}} flags
      * @returns {Promise<{version: number}>}
      */
-    apply(change, etag, { force, remap }) {
-      const [method, route, body] = writeOf(change);
+    apply(change, etag, { force, remap, settleSeconds }) {
+      const [method, route, body] = writeOf(change, settleSeconds);
       const query = { force, remap: "ring" in change && remap };
       return write(method, withQuery(route, query), body, etag ? { "If-Match": etag } : { "If-None-Match": "*" });
     },

@@ -4,6 +4,7 @@ import { carryOut, makePlan } from "./change-plan.js";
 import { openDialog } from "./dialog.js";
 import { describeDiff, describeOthersChanges } from "./diff.js";
 import { fill, html } from "./dom.js";
+import { createHandoffChoice } from "./handoff-choice.js";
 import { explain, NoAnswer } from "./request.js";
 import { latestOnly } from "./timing.js";
 import { button } from "./widgets.js";
@@ -19,8 +20,11 @@ const TYPING_PAUSE_MS = 200;
 /** @param {RingApi} api @param {HueOf} hueOf @param {Proposal} proposal */
 export function openChangeDialog(api, hueOf, proposal) {
   const outcome = html("div", { class: "outcome", "aria-live": "polite" });
-  const { title, fields: content = [], onDone } = proposal;
-  const { form, alert, setReady } = openDialog({ title, action: "Apply", content, outcome, submit, onDone });
+  const handoff = createHandoffChoice();
+  const { title, fields = [], onDone } = proposal;
+  const action = () => (handoff.settleSeconds() === undefined ? "Apply" : "Begin handoff");
+  const content = [...fields, handoff.element];
+  const { form, alert, setReady } = openDialog({ title, action, content, outcome, submit, onDone });
   const ifLatest = latestOnly();
   /** @type {Plan | undefined} */
   let plan;
@@ -48,6 +52,7 @@ export function openChangeDialog(api, hueOf, proposal) {
       (made) => {
         if (edits !== editsBefore) return;
         setPlan(made);
+        handoff.offer(made.mayHandOff && made.diff.holders_moved > 0);
         const byOthers = describeOthersChanges(made.byOthers);
         fill(outcome, byOthers, ...describeDiff(made.diff, hueOf, "planned"));
         byOthers?.scrollIntoView({ block: "nearest" });
@@ -63,10 +68,12 @@ export function openChangeDialog(api, hueOf, proposal) {
   /** @param {boolean} force */
   async function submit(force) {
     if (!plan) throw new Error("Wait for the preview.");
-    const done = await carryOut(api, plan, proposal, force).catch((error) => {
-      wasUnanswered ||= error instanceof NoAnswer;
-      throw error;
-    });
+    const done = await carryOut(api, plan, proposal, { force, settleSeconds: handoff.settleSeconds() }).catch(
+      (error) => {
+        wasUnanswered ||= error instanceof NoAnswer;
+        throw error;
+      },
+    );
     if (done) return done;
     await preview();
     const result = wasUnanswered

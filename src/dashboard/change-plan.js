@@ -12,9 +12,10 @@ import { ignoring, isProblem } from "./request.js";
  * @property {{seen: Facts, factsOf: (ring: Ring) => Facts}} [subject] What the change is about, as the user saw it.
  */
 
-/** @typedef {{change: Change, diff: Diff, etag: string, byOthers: FieldChange[]}} Plan */
+/** @typedef {{change: Change, diff: Diff, etag: string, byOthers: FieldChange[], mayHandOff: boolean}} Plan */
 
 export const WENT_THROUGH = "It went through: the ring already has this change.";
+const HAS_BEGUN = "It went through: the handoff has begun.";
 
 /** Each is lost only to a write that lands within a few round trips. */
 const ATTEMPTS = 8;
@@ -34,11 +35,12 @@ const differences = (seen, present) =>
  */
 export async function makePlan(api, change, { check, subject }) {
   for (let attempt = 1; ; attempt++) {
-    const read = check || subject ? await api.read().catch(ignoring("ring_not_found")) : undefined;
+    const read = await api.read().catch(ignoring("ring_not_found"));
     check?.(read?.ring);
     const byOthers = subject && read?.ring ? differences(subject.seen, subject.factsOf(read.ring)) : [];
+    const mayHandOff = read?.ring !== undefined && !read.ring.handoff;
     try {
-      return { change, byOthers, ...(await api.preview(change, read?.etag)) };
+      return { change, byOthers, mayHandOff, ...(await api.preview(change, read?.etag)) };
     } catch (error) {
       if (!isProblem(error, "precondition_failed") || attempt === ATTEMPTS) throw error;
     }
@@ -58,16 +60,19 @@ function covers(agreed, fresh) {
 
 /**
  * On a busy ring the previewed version is always gone, so the plan is made again, and written if it is as good.
- * @param {RingApi} api @param {Plan} agreed @param {Rules} rules @param {boolean} force
+ * @param {RingApi} api @param {Plan} agreed @param {Rules} rules
+ * @param {{force: boolean, settleSeconds?: number}} how With `settleSeconds`, the change begins a handoff.
  * @returns {Promise<string | undefined>} What was done, or nothing if the user must look again.
  */
-export async function carryOut(api, agreed, rules, force) {
+export async function carryOut(api, agreed, rules, how) {
   const { change, diff } = agreed;
+  const isHandoff = how.settleSeconds !== undefined;
   let { etag } = agreed;
   for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
-    const written = await api.apply(change, etag, { force, remap: diff.remap }).catch(ignoring("precondition_failed"));
-    if (written) return `Version ${written.version}: ${diff.summary}`;
+    const written = await api.apply(change, etag, { ...how, remap: diff.remap }).catch(ignoring("precondition_failed"));
+    if (written) return isHandoff ? "The handoff has begun" : `Version ${written.version}: ${diff.summary}`;
     const fresh = await makePlan(api, change, rules).catch(() => undefined);
+    if (!fresh?.mayHandOff && isHandoff) return (await api.isHandingOff(diff)) ? HAS_BEGUN : undefined;
     if (!fresh || !covers(agreed, fresh)) return (await api.has(change)) ? WENT_THROUGH : undefined;
     etag = fresh.etag;
   }

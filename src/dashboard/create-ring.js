@@ -35,7 +35,7 @@ export function openCreateRing() {
   let created = "";
   openDialog({
     title: "New ring",
-    action: "Create",
+    action: () => "Create",
     content: [
       field("Name", name),
       ...fields.elements,

@@ -16,7 +16,7 @@ const explainWrite = (error, advice) =>
 /**
  * @param {object} options
  * @param {string} options.title
- * @param {string} options.action The label of the button that submits.
+ * @param {() => string} options.action The label of the button that submits.
  * @param {import("./dom.js").Child[]} options.content
  * @param {HTMLElement} [options.outcome] Goes below the doubts, since it can be long enough to push them out of sight.
  * @param {(force: boolean) => Promise<string>} options.submit Returns what was done. It must be safe to repeat.
@@ -40,7 +40,7 @@ export function openDialog({ title, action, content, outcome, submit, onDone }) 
   let busyNote;
 
   function drawButtons() {
-    setMessage(confirm, isBusy ? "Working…" : doubts.areRaised() ? `${action} anyway` : action);
+    setMessage(confirm, isBusy ? "Working…" : doubts.areRaised() ? `${action()} anyway` : action());
     confirm.disabled = !isReady || (doubts.areRaised() && !doubts.areOverruled());
     // Unlike `disabled`, this keeps the keyboard's focus.
     confirm.setAttribute("aria-disabled", String(isBusy || unread > 0));
@@ -68,7 +68,7 @@ export function openDialog({ title, action, content, outcome, submit, onDone }) 
   function showFailure(error, wasEdited) {
     if (!dialog.open) return failureToast(`${title}: ${explainWrite(error, "Check before you repeat it.")}`);
     const raised = doubtsIn(error);
-    if (raised.length === 0) alert.textContent = explainWrite(error, `${action} again to find out; that is safe.`);
+    if (raised.length === 0) alert.textContent = explainWrite(error, `${action()} again to find out; that is safe.`);
     // Overruling doubts about an earlier text would force one that nobody has judged.
     else if (wasEdited) alert.textContent = "Nothing was written, and the form has changed. Try again.";
     else doubts.show(raised);

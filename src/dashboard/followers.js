@@ -22,7 +22,7 @@ function openForget(api, id) {
   const caution = "Only do this if it is dead. A handoff will no longer wait for it, and it may then miss writes.";
   openDialog({
     title: `Forget ${id}`,
-    action: "Forget",
+    action: () => "Forget",
     content: [html("p", { class: "notice" }, caution)],
     submit: () => api.forget(id).then(() => `Forgot ${id}`),
   });

@@ -75,7 +75,7 @@ function openStep(api, from, { direction, label, effect, to, reading }) {
 
   openDialog({
     title: label,
-    action: "Confirm",
+    action: () => "Confirm",
     content: [html("p", { class: "notice" }, effect)],
     async submit(force) {
       await api.step(direction, from, force).catch(unlessTaken);

@@ -40,7 +40,7 @@ export function openRingSettings(api, hueOf, { ring, algorithm, algorithms }) {
 export function openDeleteRing(api, { name, nodes }) {
   openDialog({
     title: `Delete ${name}`,
-    action: "Delete",
+    action: () => "Delete",
     content: [
       html("p", { class: "notice" }, `It has ${counted(nodes.length, "node")}. Every lookup in it will fail.`),
       html(

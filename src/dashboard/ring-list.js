@@ -1,5 +1,6 @@
 import { mayWrite } from "./access.js";
 import { openCreateRing } from "./create-ring.js";
+import { createDeletedList } from "./deleted-list.js";
 import { fill, html, redraw } from "./dom.js";
 import { counted, number } from "./format.js";
 import { ringLink, routed } from "./route.js";
@@ -32,6 +33,7 @@ export function createRingList(nav) {
   const create = button("New ring", openCreateRing);
   const list = html("ul");
   const note = html("p", { class: "muted" });
+  const deleted = createDeletedList();
   /** @type {RingSummary[]} */
   let rings = [];
   let drawn = "";
@@ -48,10 +50,11 @@ export function createRingList(nav) {
     drawn = drawing;
   }
 
-  fill(nav, html("header", {}, html("h2", {}, "Rings"), create), filter, list, note);
+  fill(nav, html("header", {}, html("h2", {}, "Rings"), create), filter, list, note, deleted.element);
   return (latest) => {
     rings = latest;
     create.hidden = !mayWrite();
     draw();
+    deleted.showBeside(rings);
   };
 }

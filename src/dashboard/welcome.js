@@ -2,6 +2,7 @@
 
 import { mayWrite } from "./access.js";
 import { createRing, openCreateRing } from "./create-ring.js";
+import { createDeletedList } from "./deleted-list.js";
 import { html } from "./dom.js";
 import { explain } from "./request.js";
 import { ringLink } from "./route.js";
@@ -31,6 +32,8 @@ export function welcomeView() {
     button("Create a sample ring", createSample, { class: "primary" }),
     button("Create your own", openCreateRing),
   ];
+  const deleted = createDeletedList();
+  deleted.showBeside([]);
   return html(
     "div",
     { class: "card intro" },
@@ -44,5 +47,6 @@ export function welcomeView() {
     ),
     mayWrite() ? html("div", { class: "choices" }, ...choices) : html("p", {}, "There is no ring for you to see yet."),
     alert,
+    deleted.element,
   );
 }

@@ -1,7 +1,7 @@
 // Followers, and the handoffs that wait for them.
 
 import assert from "node:assert/strict";
-import { button, dialog, doubts, nodeIds, overrule } from "./dashboard.js";
+import { button, dialog, doubts, nodeIds, overrule, toasts, whenApplicable } from "./dashboard.js";
 import { browserTest, expectText, expectTexts } from "./harness.js";
 
 /** The page may ask for the status just as the handoff ends. */
@@ -76,4 +76,41 @@ browserTest("advances past a node that was out only once that is overruled", { f
   await expectText(doubts(page), /"d" is down/);
   await overrule(page, "Confirm");
   await expectText(handoff(page).locator("[aria-current]"), "switched");
+});
+
+async function chooseHandoff(page) {
+  await button(page, "Remove c").click();
+  await dialog(page).getByRole("checkbox", { name: "Hand off in phases" }).check();
+  await dialog(page).getByLabel("Seconds that a caller").fill("0");
+}
+
+browserTest("begins a handoff from a preview", {}, async ({ page, server }) => {
+  await chooseHandoff(page);
+  await button(dialog(page), "Begin handoff").click();
+  await expectText(handoff(page).locator(".next"), /copy the keys that move/);
+  const { phase, settle_seconds } = await server.call("GET", "cache/handoff");
+  assert.deepEqual([phase, settle_seconds], ["copying", 0]);
+  await expectTexts(nodeIds(page), ["a", "b", "c"]);
+
+  // A second one would be refused.
+  await button(page, "Mark down a").click();
+  await whenApplicable(page);
+  assert.ok(await dialog(page).getByText("Hand off in phases").isHidden());
+});
+
+browserTest("a handoff whose answer was lost went through", { failures: /ERR_FAILED|412|409/ }, async ({ page }) => {
+  await chooseHandoff(page);
+  await page.route("**/handoff", async (route) => (await route.fetch(), route.abort()), { times: 1 });
+  await button(dialog(page), "Begin handoff").click();
+  await expectText(dialog(page).getByRole("alert"), /may have gone through/);
+  await button(dialog(page), "Begin handoff").click();
+  await expectText(toasts(page), /It went through: the handoff has begun/);
+});
+
+browserTest("another's handoff is not taken for one's own", { failures: /412|409/ }, async ({ page, server }) => {
+  await chooseHandoff(page);
+  await button(dialog(page), "Begin handoff").click({ trial: true });
+  await server.call("POST", "cache/handoff", { add: ["d"] });
+  await button(dialog(page), "Begin handoff").click();
+  await expectText(dialog(page).getByRole("alert"), /nothing was applied/);
 });

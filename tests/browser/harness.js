@@ -19,6 +19,9 @@ const FLAGS = [
   "--disable-sync",
 ];
 
+/** These are how the page learns that a ring is not a circle, or changed just before a preview. */
+const ROUTINE_REFUSALS = /\/points\?.* status of 422|\/preview .* status of 412/;
+
 function findChromium() {
   const candidates = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium"));
   return process.env.RINGWAY_CHROMIUM || candidates.find(existsSync) || assert.fail("set RINGWAY_CHROMIUM");
@@ -40,10 +43,9 @@ async function collectFaults(page, origin, expectedFailures) {
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("console", (message) => {
-    // That refusal is how the page learns that a ring is not a circle.
-    const isNoCircle = message.location().url.includes("/points?") && message.text().includes("422");
+    const isRoutine = ROUTINE_REFUSALS.test(`${message.location().url} ${message.text()}`);
     const isExpected =
-      message.text().startsWith("Failed to load resource") && (isNoCircle || expectedFailures?.test(message.text()));
+      message.text().startsWith("Failed to load resource") && (isRoutine || expectedFailures?.test(message.text()));
     if (message.type() === "error" && !isExpected) faults.push(`${message.text()} at ${message.location().url}`);
   });
   page.on("request", (request) => {

@@ -139,3 +139,19 @@ browserTest("deletes a ring, which can be brought back", { failures: /404/ }, as
   await button(page, "Bring it back").waitFor();
   assert.deepEqual((await (await fetch(`${server.url}/v1/rings`)).json()).rings, []);
 });
+
+const TWO = { rings: { cache: { nodes: ["a"] }, pages: { nodes: ["b"] } }, failures: /404/ };
+
+browserTest("lists deleted rings, also when no other is left", TWO, async ({ page, server, base }) => {
+  await server.call("DELETE", "pages");
+  await page.getByRole("navigation").getByText("Recently deleted").click();
+  await expectTexts(page.locator(".deleted a bdi"), ["pages"]);
+
+  await server.call("DELETE", "cache");
+  await page.goto(base);
+  await page.getByRole("main").getByText("Recently deleted").click();
+  await page.getByRole("link", { name: "pages" }).click();
+  await button(page, "Bring it back").click();
+  await apply(page);
+  await expectTexts(page.locator(".deleted a bdi"), ["cache"]);
+});
