@@ -25,6 +25,9 @@ as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }
 
+# Steps may run side by side, but only one at a time may install.
+alone() { (flock 9 && "$@") 9>"$TOOLS/lock"; }
+
 # need_apt PACKAGE...
 need_apt() {
     local package missing=()
@@ -32,8 +35,8 @@ need_apt() {
         [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
     done
     [ ${#missing[@]} -gt 0 ] || return 0
-    as_root apt-get update -qq
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+    alone as_root apt-get update -qq
+    alone as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # Puts an environment of these packages on the PATH, first making it with the command if need be.
@@ -41,13 +44,10 @@ need_environment() {
     local make=$1 folder
     shift
     folder=$TOOLS/$(echo "$make $*" | cksum | cut -d' ' -f1)
-    if [ ! -e "$folder/.complete" ]; then
-        rm -rf "$folder"
-        "$make" "$folder" "$@"
-        touch "$folder/.complete"
-    fi
+    [ -e "$folder/.complete" ] || alone complete_environment "$make" "$folder" "$@"
     export PATH=$folder/bin:$PATH
 }
+complete_environment() { [ -e "$2/.complete" ] || { rm -rf "$2" && "$@" && touch "$2/.complete"; }; }
 make_conda() { micromamba create -y -q -p "$1" -c conda-forge "${@:2}"; }
 make_venv() { python3 -m venv "$1" && "$1/bin/pip" install -q --disable-pip-version-check "${@:2}"; }
 
