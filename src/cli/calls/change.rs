@@ -125,7 +125,8 @@ impl Report {
     pub fn describe(&self) -> String {
         let Report { ring, diff, .. } = self;
         let state = self.version.map_or_else(|| "dry run".to_owned(), |version| format!("version {version}"));
-        let mut lines = vec![printable(&format!("{ring}: {} ({state})", diff.summary)).into_owned()];
+        let pending = if self.is_handoff && !self.dry_run { "began handing off this change: " } else { "" };
+        let mut lines = vec![printable(&format!("{ring}: {pending}{} ({state})", diff.summary)).into_owned()];
         if diff.changed && !self.created {
             lines.extend(self.movement());
         }
