@@ -12,13 +12,17 @@ pub fn document(name: &str, ring: &Definition, notes: &[String]) -> String {
         SettingValue::Name(text) => format!("{name}: {}", scalar(text)),
         value => format!("{name}: {value}"),
     }));
-    lines.extend(placement.hash_tag.map(|tag| format!("hash_tag: {}", quoted(&tag.to_string()))));
+    // Left out, it would keep whatever tag the ring has there.
+    lines.push(format!("hash_tag: {}", quoted(&placement.hash_tag.map(|tag| tag.to_string()).unwrap_or_default())));
     lines.push(format!("copies: {}", ring.copies));
     lines.push(if ring.nodes.is_empty() { "nodes: []" } else { "nodes:" }.to_owned());
     lines.extend(ring.nodes.values().map(|node| format!("  - {}", node_text(node))));
     if let Some(Table { nodes, owners }) = Table::of(ring) {
         let nodes = Vec::from_iter(nodes.iter().map(|id| quoted(id))).join(", ");
-        lines.push("# Which node holds each slot. Leave it as it is when you change the nodes above.".to_owned());
+        lines.push(
+            "# Which node holds each slot. After you change the nodes above, apply the file and export it again."
+                .to_owned(),
+        );
         lines.push(format!("table:\n  nodes: [{nodes}]\n  owners: \"{owners}\""));
     }
     lines.join("\n") + "\n"

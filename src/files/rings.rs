@@ -60,6 +60,18 @@ pub fn define(name: &str, ring: Value) -> anyhow::Result<Definition> {
     draft.finish().context("it defines no ring")
 }
 
+/// Says so if the nodes were edited after the table was written. Servers that had different nodes in between then disagree.
+pub fn outdated_table(name: &str, ring: &Value) -> Option<String> {
+    ring.get("table")?;
+    let table = wire::parse_value::<RingInput>(ring.clone()).ok()?.into_spec_of(name).ok()?.table?;
+    (!table.is_that_of(&define(name, ring.clone()).ok()?)).then(|| {
+        format!(
+            "Note: the file's table for {name} is older than its nodes, so another server could place keys differently. \
+             Once it is applied, export the ring again."
+        )
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

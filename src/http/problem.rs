@@ -51,7 +51,7 @@ impl From<rules::Error> for Problem {
             OverMemory { .. } => {
                 problem(Code::LimitExceeded).advise("delete or shrink a ring, or raise --memory-budget-mib")
             }
-            RemapRequired(_) => {
+            RemapRequired(_) | OtherTable => {
                 problem(Code::RemapRequired).advise("preview it, then repeat the request with ?remap=true")
             }
             Doubtful(ref doubts) => Problem { doubts: doubts.clone(), ..problem(Code::ConfirmationRequired) }

@@ -24,6 +24,7 @@ pub struct Preview {
     pub doubts: Vec<String>,
     /// What history would say, if a deleted ring comes back. A comparison of the two sides cannot tell.
     pub undeletion: Option<String>,
+    pub remaps_table: bool,
 }
 
 /// `Next` is a ring's definition, and once built its snapshot.
@@ -62,11 +63,12 @@ impl Plan<Definition> {
     }
 
     pub fn into_preview(self) -> Result<Preview> {
-        self.outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))?;
+        let outcomes = self.outcomes.into_iter().collect::<Result<Vec<_>>>()?;
+        let remaps_table = outcomes.iter().any(|outcome| outcome.remaps_table);
         let undeletion =
             self.next.as_ref().filter(|(_, version)| version.undeletes).map(|(_, version)| version.summary.clone());
         let after = self.next.map(|(next, _)| next);
-        Ok(Preview { before: self.current, after, doubts: self.doubts, undeletion })
+        Ok(Preview { before: self.current, after, doubts: self.doubts, undeletion, remaps_table })
     }
 }
 

@@ -84,8 +84,8 @@ impl Definition {
         self.nodes.get_index_of(id).map_or(NOBODY, |index| index as NodeIndex)
     }
 
-    fn slot_owner_ids(&self) -> impl Iterator<Item = Option<&Arc<str>>> {
-        self.table.owners.iter().map(|&owner| self.nodes.get_index(owner.into()).map(|(id, _)| id))
+    pub fn slot_owner_ids(&self) -> impl Iterator<Item = Option<&str>> {
+        self.table.owners.iter().map(|&owner| self.nodes.get_index(owner.into()).map(|(id, _)| &**id))
     }
 }
 

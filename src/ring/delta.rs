@@ -151,6 +151,16 @@ impl<'a> Delta<'a> {
         names.into_iter().chain(["copies", "handoff"]).filter_map(change).collect()
     }
 
+    /// The first two nodes that have changed places, if the algorithm goes by their order.
+    pub fn reordering(&self) -> Option<FieldChange> {
+        let before = self.before.filter(|_| self.after.placement.recipe().shape().depends_on_order())?;
+        let staying = self.after.nodes.keys().zip(self.after.indexes_in(before)).filter(|&(_, index)| index != NOBODY);
+        let ((first, _), (second, _)) =
+            staying.clone().zip(staying.skip(1)).find(|(first, second)| first.1 > second.1)?;
+        let order = |first, second| Some(format!("{first} before {second}"));
+        Some(FieldChange { field: "order".to_owned(), from: order(second, first), to: order(first, second) })
+    }
+
     /// Such as `added c, d; marked down a; changed b: weight from 1 to 2`. It shows no password.
     pub fn summary(&self) -> String {
         if self.before.is_none() {
@@ -182,10 +192,7 @@ impl<'a> Delta<'a> {
         let mut details = self.nodes.iter().filter_map(detail);
         parts.extend(details.by_ref().take(DETAILED));
         parts.extend(Some(details.count()).filter(|&more| more > 0).map(|more| format!("changed {more} more")));
-        match parts.is_empty() {
-            true if self.after.table.owners.is_empty() => "reordered nodes".to_owned(),
-            true => "reassigned slots".to_owned(),
-            false => parts.join("; "),
-        }
+        parts.extend(self.reordering().map(|_| "reordered nodes".to_owned()));
+        if parts.is_empty() { "reassigned slots".to_owned() } else { parts.join("; ") }
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Definition, Node};
+use super::{Definition, Delta, Node};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -47,6 +47,18 @@ impl Definition {
 
     pub fn other_side(&self) -> Option<&Definition> {
         self.handoff.as_ref().map(|handoff| &handoff.other)
+    }
+
+    /// The old side and the new. The one that is read still has its `handoff`.
+    pub fn sides(&self) -> Option<(&Definition, &Definition)> {
+        let handoff = self.handoff.as_deref()?;
+        Some(if handoff.reads_new { (&handoff.other, self) } else { (self, &handoff.other) })
+    }
+
+    /// What its handoff changes, in a line.
+    pub fn handoff_summary(&self) -> Option<String> {
+        let [old, new] = <[_; 2]>::from(self.sides()?).map(|side| Definition { handoff: None, ..side.clone() });
+        Some(Delta::between(Some(&old), &new).summary())
     }
 
     /// A node of either side, as the side that is read has it if both do.

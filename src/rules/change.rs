@@ -60,11 +60,13 @@ pub struct RingSpec {
     pub table: Option<Box<super::TableSpec>>,
 }
 
-/// What became of the nodes that a change named.
+/// What became of what a change named.
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
     pub added: Vec<Arc<Node>>,
     pub removed: Vec<Arc<Node>>,
     /// Ids to remove that the ring did not have.
     pub missing: Vec<String>,
+    /// The table that it gave moves more keys than its nodes call for.
+    pub remaps_table: bool,
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
+use super::table::Start;
 use super::{Change, Error, Limits, NodeSpec, Outcome, RingSpec, Scope, handoff, listing, node};
 use crate::ring::{Definition, Node, Nodes, Quoted, Size, require};
 
@@ -115,11 +116,15 @@ impl<'a> Draft<'a> {
         if self.current.is_some() && !remapped.is_empty() && !remap {
             return Err(Error::RemapRequired(remapped));
         }
-        if let Some(table) = &spec.table {
-            self.restored = table.start(self.current, &next, remap)?.map(Arc::new);
+        let start = spec.table.as_ref().map_or(Ok(Start::Own), |table| table.start(self.current, &next))?;
+        let remaps_table = matches!(start, Start::Remap(_));
+        match start {
+            Start::Own => {}
+            Start::Remap(_) if !remap => return Err(Error::OtherTable),
+            Start::Given(given) | Start::Remap(given) => self.restored = Some(Arc::new(given)),
         }
         (self.size, self.next) = (next.size(), next);
-        Ok(Outcome::default())
+        Ok(Outcome { remaps_table, ..Outcome::default() })
     }
 
     /// The nodes once `listed` has replaced the list.

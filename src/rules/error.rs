@@ -12,6 +12,8 @@ pub enum Error {
     /// Holds the names of the settings.
     #[error("changing {} moves nearly every key", .0.join(" and "))]
     RemapRequired(Vec<&'static str>),
+    #[error("its table moves more keys than its nodes call for; to keep the ring's own table, export the ring again")]
+    OtherTable,
     #[error("{}", in_one_line(.0))]
     Doubtful(Vec<String>),
     #[error("the ring has no node {}", Quoted(.0))]

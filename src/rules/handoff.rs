@@ -100,8 +100,9 @@ impl Step {
     /// Why going on could lose data. A node that is not up is given no copies, and none are taken from it.
     pub fn doubts(self, ring: &Definition) -> Vec<String> {
         let leads_to_deletes = self.direction == Direction::Advance && self.from != Phase::Cleaning;
-        let Some(handoff) = ring.handoff.as_deref().filter(|_| leads_to_deletes) else { return Vec::new() };
-        let (old, new) = if handoff.reads_new { (&handoff.other, ring) } else { (ring, &handoff.other) };
+        let Some((handoff, (old, new))) = ring.handoff.as_deref().zip(ring.sides()).filter(|_| leads_to_deletes) else {
+            return Vec::new();
+        };
         // Marking a node down may be the very change that is handed off.
         let is_out = |node: &&Arc<Node>| !node.is_up() && old.nodes.get(&node.id).is_none_or(|old| !old.is_up());
         let out = new.nodes.values().find(is_out).map(|node| {

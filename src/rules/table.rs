@@ -15,14 +15,22 @@ pub struct TableSpec {
     pub owners: Arc<[NodeIndex]>,
 }
 
+/// The table that a ring's next one is dealt from.
+pub(super) enum Start {
+    Own,
+    Given(Definition),
+    /// It moves more keys than the change of nodes does.
+    Remap(Definition),
+}
+
 impl TableSpec {
-    /// What to deal the slots of `next` from, unless that is best left to be `current`.
-    pub(super) fn start(
-        &self,
-        current: Option<&Definition>,
-        next: &Definition,
-        remap: bool,
-    ) -> Result<Option<Definition>, Error> {
+    /// Whether `ring` has exactly this table.
+    pub fn is_that_of(&self, ring: &Definition) -> bool {
+        let ids = self.owners.iter().map(|&owner| self.nodes.get_index(owner.into()).map(String::as_str));
+        ids.zip(ring.slot_owner_ids()).all(|(given, own)| given == own)
+    }
+
+    pub(super) fn start(&self, current: Option<&Definition>, next: &Definition) -> Result<Start, Error> {
         let slots = next.placement.recipe().shape().slot_count();
         let Some(slots) = slots.filter(|&slots| (slots..slots + 8).contains(&self.owners.len())) else {
             return Err(crate::ring::Invalid(
@@ -35,18 +43,21 @@ impl TableSpec {
         let table = SlotTable { owners: self.owners[..slots].into(), changes: Vec::new() };
         let given = Definition { nodes, table, ..next.clone() };
         let Some(current) = current.filter(|current| current.table.owners.len() == slots) else {
-            return Ok(Some(given));
+            return Ok(Start::Given(given));
         };
 
-        let is_dealt_from = |start: &Definition| {
+        let dealt_from = |start: &Definition| {
             let mut dealt = next.clone();
             dealt.deal_from(start);
-            dealt == given
+            dealt
         };
+        let own = dealt_from(current);
         // If the nodes were edited since the table was written, the ring's own table moves the fewest keys.
-        if is_dealt_from(current) || !is_dealt_from(&given) {
-            return Ok(None);
+        if own == given || dealt_from(&given) != given {
+            return Ok(Start::Own);
         }
-        if remap { Ok(Some(given)) } else { Err(Error::RemapRequired(vec!["table"])) }
+        let moved = |to: &Definition| current.slot_owner_ids().zip(to.slot_owner_ids()).filter(|(a, b)| a != b).count();
+        // Several changes round differently from the same made at once.
+        Ok(if moved(&given) <= moved(&own) * 101 / 100 { Start::Given(given) } else { Start::Remap(given) })
     }
 }

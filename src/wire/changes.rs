@@ -58,7 +58,7 @@ pub struct Diff {
     pub truncated: bool,
     /// Whether the definitions differ at all, which they can without moving a key.
     pub changed: bool,
-    /// A placement setting differs, so a `PUT` of the change needs `remap=true`.
+    /// A placement setting differs, or a given `table` moves extra keys, so a `PUT` of the change needs `remap=true`.
     #[schema(example = false)]
     pub remap: bool,
     /// The change in one line.
@@ -89,13 +89,13 @@ pub struct Diff {
 }
 
 /// A field with its old and new values, as text.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct FieldChange {
     /// Left out for a field of the ring itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(example = "cache-a")]
     pub node: Option<String>,
-    /// A label is `meta.NAME`.
+    /// A label is `meta.NAME`. `order` is the order of the nodes, where the algorithm goes by it.
     #[schema(example = "weight")]
     pub field: String,
     /// Null if it had no value.
@@ -104,6 +104,13 @@ pub struct FieldChange {
     /// Null if it has none.
     #[schema(required, example = "2")]
     pub to: Option<String>,
+}
+
+impl FieldChange {
+    /// A `balanced` ring takes a table that it was given, though its own would move fewer keys.
+    pub(crate) fn of_table() -> FieldChange {
+        FieldChange { node: None, field: "table".into(), from: Some("its own".into()), to: Some("another".into()) }
+    }
 }
 
 /// A part of the hash space that passes from one node to another.

@@ -71,6 +71,12 @@ pub struct Handoff {
     /// The followers that have yet to report it.
     #[schema(example = json!(["web-4-790-1e8b"]))]
     pub waiting_for: Vec<String>,
+    /// How the new side differs from the old, in one line. Empty once it has ended.
+    #[schema(example = "added cache-d")]
+    pub change: String,
+    /// The version that began the phase. It tells this phase from one of the same name in another handoff.
+    #[schema(example = 6)]
+    pub since: u64,
     /// The side that is read. In `cleaning`, it is the one that is kept.
     pub reading: Side,
     #[schema(example = 5)]

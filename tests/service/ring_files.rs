@@ -59,9 +59,12 @@ fn a_table_replaces_another_only_with_remap_and_one_that_is_outdated_moves_nothi
     let sidecar = disk.follow(there.address(), &[]);
     assert_eq!(owners(&sidecar, "r"), owners(&there, "r"));
 
-    assert_eq!(check(&there, &file).0, 7);
-    let (code, said) = apply(&there, "", &file);
-    assert!(code == 4 && said.contains("--remap"), "{said}");
+    let (code, report) = check(&there, &file);
+    assert!(code == 7 && report.contains("the table differs") && !report.contains("older"), "{report}");
+    // With other changes beside it, in the ring and in the file.
+    let (code, said) = apply(&there, "", &format!("name: first\n---\n{}", file.replace("zone: \"no\"", "zone: z")));
+    assert!(code == 4 && said.contains("export the ring again; pass --remap"), "{said}");
+    assert_eq!(there.get("first").status, 404);
     assert_eq!(apply(&there, "--remap", &file).0, 0);
     assert_eq!(owners(&there, "r"), owners(&here, "r"));
     eventually("a follower has the table too", || owners(&sidecar, "r") == owners(&here, "r"));
@@ -71,7 +74,8 @@ fn a_table_replaces_another_only_with_remap_and_one_that_is_outdated_moves_nothi
         assert_eq!(apply(&there, "", &edited(&file)).0, 0);
         let transfers = there.get(&format!("r/diff?from={version}")).ok()["transfers"].take();
         assert!(!items(&transfers).is_empty() && items(&transfers).iter().all(|transfer| transfer["to"] == newest));
-        assert_eq!(check(&there, &edited(&file)).0, 0);
+        let (code, report) = check(&there, &edited(&file));
+        assert!(code == 0 && report.contains("older than its nodes"), "{report}");
     }
     for (old, new) in [
         ("owners: \"", "owners: \"!"),
@@ -89,7 +93,7 @@ fn check_names_each_difference_and_what_the_file_does_not_cover() {
     let server = Server::start();
     server.put("r", json!({"nodes": ["a", {"id": "b", "state": "down"}, "c"]})).ok();
     server.put("other", json!({})).ok();
-    let notes = "  Note: node b is down, which the file does not say, and would stay down.\nNote: the file does not cover these rings: other.\n";
+    let notes = "  Note: the file does not say that these nodes are down: b.\nNote: the file does not cover these rings: other.\n";
     assert_eq!(check(&server, "name: r\nnodes: [a, b, c]"), (0, format!("r: matches\n{notes}")));
 
     let (code, report) = check(&server, "name: r\ncopies: 2\nnodes: [{id: a, weight: 2}, b, d]\n---\nname: new");
@@ -104,6 +108,44 @@ fn check_names_each_difference_and_what_the_file_does_not_cover() {
         assert!(report.contains(line), "{report}");
     }
     assert_eq!((server.get("r").ok()["version"].take(), server.get("new").status), (json!(1), 404));
+}
+
+#[test]
+fn a_server_that_is_several_changes_behind_catches_up_without_remap() {
+    let (here, there) = (Server::start(), Server::start());
+    here.put("r", json!({"algorithm": "balanced", "nodes": ["a", "b", "c", "d"]})).ok();
+    assert_eq!(apply(&there, "", &run(&here, "export")).0, 0);
+    for id in ["e", "f"] {
+        here.put(&format!("r/nodes/{id}"), json!({})).ok();
+    }
+    let (code, said) = apply(&there, "--max-moved 34", &run(&here, "export"));
+    assert_eq!((code, owners(&there, "r")), (0, owners(&here, "r")), "{said}");
+}
+
+#[test]
+fn check_finds_whatever_would_change_an_answer() {
+    let server = Server::start();
+    server.put("r", json!({"algorithm": "jump", "nodes": ["a", "b", "c"]})).ok();
+    let file = run(&server, "export");
+    server.put("r?remap=true", json!({"hash_tag": "{}", "nodes": ["b", "a", {"id": "c", "ttl_seconds": 600}]})).ok();
+    server.put("r/nodes/d", json!({"ttl_seconds": 600})).ok();
+    let (code, report) = check(&server, &file);
+    assert_eq!(code, 7);
+    for line in [
+        "hash_tag is {} on the server, and (none) in the file",
+        "order is b before a on the server, and a before b in the file",
+        "these nodes have a TTL: c.",
+        "these nodes registered themselves: d.",
+    ] {
+        assert!(report.contains(line), "{report}");
+    }
+
+    let before = run(&server, "export");
+    server.post("r/handoff", json!({"add": ["e"]})).ok();
+    for (file, expected) in [(before, 0), (file, 7)] {
+        let (code, report) = check(&server, &file);
+        assert!(code == expected && report.contains("a handoff is under way"), "{report}");
+    }
 }
 
 #[test]

@@ -1,3 +1,4 @@
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::Context;
@@ -36,6 +37,7 @@ pub async fn run(
     if *check {
         return drift::check(session, definitions).await;
     }
+    let notes = Vec::from_iter(definitions.iter().filter_map(|(name, ring)| rings::outdated_table(name, ring)));
     let (mut caution, has_several, mut rings) = (*caution, definitions.len() > 1, Vec::new());
     (caution.remap, caution.most_moved) = (*remap, *max_moved);
     // A mistake in the last ring must not leave the first ones changed.
@@ -65,6 +67,7 @@ pub async fn run(
         session.print(&json!({"rings": reports}), || {
             reports.iter().map(Report::describe).collect::<Vec<_>>().join("\n")
         })?;
+        notes.iter().try_for_each(|note| writeln!(io::stderr(), "{note}"))?;
     }
     outcome
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::failure::refusal;
 use super::output::{percent, printable, table};
 use crate::client::{Change, Condition, Error, RingClient, Tagged, WriteOptions};
-use crate::wire::{Code, Diff};
+use crate::wire::{Code, Diff, FieldChange};
 
 const ATTEMPTS: u64 = 25;
 const TRANSFERS_SHOWN: usize = 10;
@@ -75,7 +75,7 @@ impl Caution {
     pub async fn check(self, ring: &RingClient, plan: &Plan) -> Result<Tagged<Diff>, Error> {
         let read_at = if let Condition::At(etag) = &plan.based_on { Some(etag) } else { None };
         let preview = ring.preview(&plan.change, read_at).await?;
-        let Diff { remap, summary, moved, holders_moved, doubts, .. } = &preview.value;
+        let Diff { remap, summary, moved, holders_moved, doubts, changes, .. } = &preview.value;
         let too_many = self.most_moved.filter(|&most| preview.etag.is_some() && moved.max(*holders_moved) > most);
         match plan.change {
             _ if matches!(plan.based_on, Condition::Absent) && preview.etag.is_some() => {
@@ -89,6 +89,9 @@ impl Caution {
                 ))
             }
             _ if self.dry_run => Ok(preview),
+            Change::Ring(_) if !self.remap && changes.contains(&FieldChange::of_table()) => {
+                Err(refusal(Code::RemapRequired, crate::rules::Error::OtherTable.to_string()))
+            }
             Change::Ring(_) if *remap && !self.remap => {
                 let cause =
                     format!("this changes a placement setting ({summary}) and moves {} of the keys", percent(*moved));
@@ -125,8 +128,8 @@ impl Report {
     pub fn describe(&self) -> String {
         let Report { ring, diff, .. } = self;
         let state = self.version.map_or_else(|| "dry run".to_owned(), |version| format!("version {version}"));
-        let pending = if self.is_handoff && !self.dry_run { "began handing off this change: " } else { "" };
-        let mut lines = vec![printable(&format!("{ring}: {pending}{} ({state})", diff.summary)).into_owned()];
+        let summary = if self.is_handoff && !self.dry_run { "began a handoff" } else { &diff.summary };
+        let mut lines = vec![printable(&format!("{ring}: {summary} ({state})")).into_owned()];
         if diff.changed && !self.created {
             lines.extend(self.movement());
         }
@@ -134,7 +137,7 @@ impl Report {
         lines.extend(diff.zone_skew.iter().filter(|_| diff.changed).map(|skew| note("Note", skew)));
         if self.dry_run {
             lines.extend(diff.doubts.iter().map(|doubt| note("Needs --force", doubt)));
-            lines.extend(diff.remap.then(|| "This changes a placement setting, which needs --remap.".to_owned()));
+            lines.extend(diff.remap.then(|| "This changes the placement itself, which needs --remap.".to_owned()));
         }
         lines.join("\n")
     }

@@ -73,6 +73,10 @@ fn document(snapshot: &Snapshot) -> String {
     let notes = [
         (ring.handoff.is_some(), "A handoff is under way. This is the side that is read."),
         (
+            ring.nodes.values().any(|node| node.expired),
+            "Some nodes have expired, which this file does not say. On another server they start as up.",
+        ),
+        (
             ring.nodes.values().any(|node| node.self_registered),
             "The self_registered nodes come and go. Delete them here, unless the file must give today's answers.",
         ),

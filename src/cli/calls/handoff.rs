@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep};
 use super::Session;
 use super::change::Caution;
 use super::failure::refusal;
-use super::output::printable;
+use super::output::{printable, some_of};
 use super::settings::SettingFlags;
 use crate::client::{Change, Error, RingClient};
 use crate::files::{rings, text};
@@ -20,7 +20,6 @@ use crate::ring::Algorithm;
 use crate::wire::{self, Code, Handoff, NodeChanges, NodeInput, NodeState, Phase, RingInput, Side};
 
 const POLL_EVERY: Duration = Duration::from_millis(200);
-const NAMED: usize = 10;
 
 #[derive(Subcommand)]
 pub enum HandoffCommand {
@@ -261,6 +260,7 @@ fn describe(ring: &str, handoff: &Handoff, not_up: &[String]) -> String {
         ),
     };
     let mut lines = vec![format!("{ring}: {}; {state} (version {})", handoff.phase, handoff.version)];
+    lines.push(format!("The change: {}.", handoff.change));
     if handoff.settled {
         let undo = if handoff.phase == Phase::Cleaning { " to end it" } else { ", or `abort` to go back" };
         lines.push(format!("Settled. Next: {work}. Then run `ringway handoff advance {ring}`{undo}."));
@@ -283,13 +283,6 @@ fn waiting_for(handoff: &Handoff) -> String {
     match &handoff.waiting_for[..] {
         [] => format!("waiting {} s for operations under way", handoff.settle_seconds),
         followers => format!("waiting for {}", some_of(followers)),
-    }
-}
-
-fn some_of(ids: &[String]) -> String {
-    match ids.split_at_checked(NAMED) {
-        Some((named, rest @ [_, ..])) => format!("{} and {} more", named.join(", "), rest.len()),
-        _ => ids.join(", "),
     }
 }
 

@@ -28,3 +28,12 @@ pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item =
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt()
 }
+
+/// The first few, and how many more there are.
+pub fn some_of(ids: &[String]) -> String {
+    const NAMED: usize = 10;
+    match ids.split_at_checked(NAMED) {
+        Some((named, rest @ [_, ..])) => format!("{} and {} more", named.join(", "), rest.len()),
+        _ => ids.join(", "),
+    }
+}

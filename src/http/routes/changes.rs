@@ -64,7 +64,7 @@ pub async fn preview(call: Call<Reader, PreviewQuery>) -> Result<Response> {
     let mut write = call.prepare(operation, etag::condition(&call.headers)?, Some(true))?;
     // Anyone who may read may see what any change would do.
     write.author = Author { scope: Scope::AllNodes, ..write.author };
-    let Preview { before, after, doubts, undeletion } = writer.preview(&call.ring, write).await?;
+    let Preview { before, after, doubts, undeletion, remaps_table } = writer.preview(&call.ring, write).await?;
     after.as_ref().map(|after| call.account.reserve_for(after)).transpose()?;
     call.account
         .compute(Cost::LONG, move |account| {
@@ -86,6 +86,10 @@ pub async fn preview(call: Call<Reader, PreviewQuery>) -> Result<Response> {
             let mut diff = diff_between(old, after, before.is_some(), doubts);
             if let Some(summary) = undeletion {
                 (diff.changed, diff.summary) = (true, summary);
+            }
+            if remaps_table {
+                diff.remap = true;
+                diff.changes.push(FieldChange::of_table());
             }
             let response = account.answer(&PreviewAnswer {
                 diff,
@@ -195,7 +199,7 @@ fn diff_between(before: &Ring, after: &Ring, existed: bool, doubts: Vec<String>)
     let delta = Delta::between(existed.then_some(old), new);
     let of_nodes =
         delta.nodes.iter().flat_map(|&node| node.fields().into_iter().map(move |field| (Some(&node.node().id), field)));
-    let changes = delta.fields().into_iter().map(|field| (None, field)).chain(of_nodes);
+    let changes = delta.fields().into_iter().chain(delta.reordering()).map(|field| (None, field)).chain(of_nodes);
     let changes = changes.map(|(id, ring::FieldChange { field, from, to })| FieldChange {
         node: id.map(ToString::to_string),
         field,
@@ -215,9 +219,7 @@ fn diff_between(before: &Ring, after: &Ring, existed: bool, doubts: Vec<String>)
         changed,
         added: ids(|node| matches!(node, ring::NodeDelta::Added(_))),
         removed: ids(|node| matches!(node, ring::NodeDelta::Removed(_))),
-        // With the same nodes, only another table can move a slot.
-        remap: old.placement != new.placement
-            || (diff.moved > 0.0 && !new.table.owners.is_empty() && old.nodes == new.nodes),
+        remap: old.placement != new.placement,
         summary: if changed { delta.summary() } else { "no change".to_owned() },
         changes: changes.collect(),
         doubts,

@@ -201,6 +201,8 @@ fn describe(snapshot: &Snapshot, progress: Progress, kept: Side) -> Handoff {
         phase: handoff.map_or(wire::Phase::Ended, |handoff| handoff.phase.into()),
         settled: progress.is_settled || handoff.is_none(),
         waiting_for: progress.waiting_for,
+        change: snapshot.definition().handoff_summary().unwrap_or_default(),
+        since: progress.since,
         reading: handoff.map_or(kept, Side::from),
         settle_seconds: handoff.map_or(0, |handoff| handoff.settle_seconds),
         phase_seconds: progress.age.as_secs(),
