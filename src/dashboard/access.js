@@ -5,7 +5,8 @@ import { readAccess } from "./api.js";
 /** @type {import("./types.js").Access | undefined} */
 let access;
 
-export const learnAccess = async () => void (access ??= await readAccess());
+/** A token's role can change while the page is open. */
+export const learnAccess = async () => void (access = await readAccess());
 
 export const forgetAccess = () => void (access = undefined);
 

@@ -110,8 +110,11 @@ export function ringApi(name) {
     /** @returns {Promise<FollowerList>} */
     followers: () => get("followers"),
 
-    /** @returns {Promise<Handoff | undefined>} */
-    handoff: () => get("handoff").catch(ignoring("no_handoff")),
+    /** @returns {Promise<{handoff?: Handoff, etag: string}>} */
+    async handoff() {
+      const answer = await request(`${path}/handoff`).catch(ignoring("no_handoff"));
+      return { handoff: answer?.body, etag: answer?.etag ?? "" };
+    },
 
     /** The last ring of this name to be deleted, if it is still kept. */
     lastDeleted: async () => (await listDeletedRings()).find((ring) => ring.name === name),
@@ -122,13 +125,6 @@ export function ringApi(name) {
         ({ diff }) => !diff.changed,
         (error) => (error instanceof Problem ? false : Promise.reject(error)),
       ),
-
-    /** The same for a handoff, whose change only history tells. @param {Diff} diff */
-    async isHandingOff({ summary }) {
-      /** @type {History} */
-      const { versions } = await get("history", { limit: 1, operators: true });
-      return versions[0]?.summary === `handoff: began, in copying: ${summary}`;
-    },
 
     /**
      * @param {Change} change
@@ -142,13 +138,15 @@ export function ringApi(name) {
       return write(method, withQuery(route, query), body, etag ? { "If-Match": etag } : { "If-None-Match": "*" });
     },
 
-    /** @param {"advance" | "back"} direction @param {Phase} from @param {boolean} force */
-    step: (direction, from, force) => write("POST", withQuery(`/handoff/${direction}`, { force }), { from }),
+    /** @param {"advance" | "back"} direction @param {Phase} from @param {string} etag @param {boolean} force */
+    step: (direction, from, etag, force) =>
+      write("POST", withQuery(`/handoff/${direction}`, { force }), { from }, { "If-Match": etag }),
 
     /** @param {string} id */
     forget: (id) => write("DELETE", `/followers/${encodeURIComponent(id)}`).catch(ignoring("follower_not_found")),
 
-    delete: () => write("DELETE", "").catch(ignoring("ring_not_found")),
+    /** @param {string} etag */
+    delete: (etag) => write("DELETE", "", undefined, { "If-Match": etag }),
   };
 }
 

@@ -5,8 +5,8 @@ import { openDialog } from "./dialog.js";
 import { describeDiff, describeOthersChanges } from "./diff.js";
 import { fill, html } from "./dom.js";
 import { createHandoffChoice } from "./handoff-choice.js";
-import { explain, NoAnswer } from "./request.js";
-import { latestOnly } from "./timing.js";
+import { explain } from "./request.js";
+import { latestOnly, sleep } from "./timing.js";
 import { button } from "./widgets.js";
 
 /** @import { RingApi } from "./api.js" */
@@ -28,8 +28,6 @@ export function openChangeDialog(api, hueOf, proposal) {
   const ifLatest = latestOnly();
   /** @type {Plan | undefined} */
   let plan;
-  let edits = 0;
-  let wasUnanswered = false;
 
   /** @param {Plan} [next] */
   function setPlan(next) {
@@ -46,11 +44,9 @@ export function openChangeDialog(api, hueOf, proposal) {
     alert.textContent = "";
     if (!form.checkValidity()) return say("Fill in the form to see what would move.");
     if (!outcome.querySelector(".moved")) say("Working out what would move…");
-    const editsBefore = edits;
     await ifLatest(
       Promise.resolve().then(() => makePlan(api, proposal.change(), proposal)),
       (made) => {
-        if (edits !== editsBefore) return;
         setPlan(made);
         handoff.offer(made.mayHandOff && made.diff.holders_moved > 0);
         const byOthers = describeOthersChanges(made.byOthers);
@@ -58,22 +54,16 @@ export function openChangeDialog(api, hueOf, proposal) {
         byOthers?.scrollIntoView({ block: "nearest" });
       },
       (error) => {
-        if (edits !== editsBefore) return;
         say("This change cannot be previewed. ", button("Try again", preview));
         alert.textContent = explain(error);
       },
     );
   }
 
-  /** @param {boolean} force */
-  async function submit(force) {
+  /** @param {import("./dialog.js").Attempt} attempt */
+  async function submit({ force, wasUnanswered }) {
     if (!plan) throw new Error("Wait for the preview.");
-    const done = await carryOut(api, plan, proposal, { force, settleSeconds: handoff.settleSeconds() }).catch(
-      (error) => {
-        wasUnanswered ||= error instanceof NoAnswer;
-        throw error;
-      },
-    );
+    const done = await carryOut(api, plan, proposal, { force, settleSeconds: handoff.settleSeconds() });
     if (done) return done;
     await preview();
     const result = wasUnanswered
@@ -84,10 +74,10 @@ export function openChangeDialog(api, hueOf, proposal) {
   }
 
   form.addEventListener("input", () => {
-    const edit = ++edits;
     alert.textContent = "";
     setPlan();
-    setTimeout(() => edit === edits && preview(), TYPING_PAUSE_MS);
+    // This also discards a preview that is on its way.
+    ifLatest(sleep(TYPING_PAUSE_MS), preview, () => {});
   });
   preview();
 }

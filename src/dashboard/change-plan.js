@@ -1,6 +1,6 @@
 // Makes sure that the change that is written is the one that the user read about.
 
-import { ignoring, isProblem } from "./request.js";
+import { ATTEMPTS, ignoring, whileRacing } from "./request.js";
 
 /** @import { RingApi } from "./api.js" */
 /** @import { Change, Diff, FieldChange, Ring } from "./types.js" */
@@ -12,13 +12,20 @@ import { ignoring, isProblem } from "./request.js";
  * @property {{seen: Facts, factsOf: (ring: Ring) => Facts}} [subject] What the change is about, as the user saw it.
  */
 
-/** @typedef {{change: Change, diff: Diff, etag: string, byOthers: FieldChange[], mayHandOff: boolean}} Plan */
+/**
+ * @typedef {object} Plan
+ * @property {Change} change
+ * @property {Diff} diff
+ * @property {string} etag
+ * @property {FieldChange[]} byOthers What others have done to the subject since the user saw it.
+ * @property {string} gist All that the user agrees to, but for the shares.
+ * @property {boolean} mayHandOff
+ */
 
 export const WENT_THROUGH = "It went through: the ring already has this change.";
 const HAS_BEGUN = "It went through: the handoff has begun.";
+const NO_NODE_LEFT = "the ring would be left with no node to answer, so every lookup would fail";
 
-/** Each is lost only to a write that lands within a few round trips. */
-const ATTEMPTS = 8;
 /** How much more of the keys may move than the preview said. */
 const LEEWAY = 0.02;
 
@@ -33,26 +40,36 @@ const differences = (seen, present) =>
  * @param {RingApi} api @param {Change} change @param {Rules} rules
  * @returns {Promise<Plan>}
  */
-export async function makePlan(api, change, { check, subject }) {
-  for (let attempt = 1; ; attempt++) {
+export function makePlan(api, change, { check, subject }) {
+  return whileRacing(async () => {
     const read = await api.read().catch(ignoring("ring_not_found"));
-    check?.(read?.ring);
-    const byOthers = subject && read?.ring ? differences(subject.seen, subject.factsOf(read.ring)) : [];
-    const mayHandOff = read?.ring !== undefined && !read.ring.handoff;
-    try {
-      return { change, byOthers, mayHandOff, ...(await api.preview(change, read?.etag)) };
-    } catch (error) {
-      if (!isProblem(error, "precondition_failed") || attempt === ATTEMPTS) throw error;
-    }
-  }
+    const ring = read?.ring;
+    check?.(ring);
+    const { diff, etag } = await api.preview(change, read?.etag);
+    // The server lets the last node leave unquestioned, since nodes do that by themselves.
+    if (diff.doubts.length === 0 && diff.transfers.some(({ to }) => to === null)) diff.doubts.push(NO_NODE_LEFT);
+    const byOthers = subject && ring ? differences(subject.seen, subject.factsOf(ring)) : [];
+    // A rollback removes whichever nodes have registered since, and they register again.
+    const passing = new Set(
+      "version" in change ? ring?.nodes.filter((node) => node.self_registered).map(({ id }) => id) : [],
+    );
+    const removed = diff.removed.filter((id) => !passing.has(id));
+    const gist = JSON.stringify([
+      byOthers,
+      diff.added,
+      removed,
+      diff.changes,
+      diff.doubts,
+      diff.zone_skew !== undefined,
+    ]);
+    return { change, diff, etag, byOthers, gist, mayHandOff: ring !== undefined && !ring.handoff };
+  });
 }
 
 /** Whether agreeing to one plan is agreeing to the other. @param {Plan} agreed @param {Plan} fresh */
 function covers(agreed, fresh) {
-  const wording = (/** @type {Plan} */ { byOthers, diff }) =>
-    JSON.stringify([byOthers, diff.added, diff.removed, diff.changes, diff.doubts, diff.zone_skew !== undefined]);
   return (
-    wording(agreed) === wording(fresh) &&
+    agreed.gist === fresh.gist &&
     fresh.diff.moved <= agreed.diff.moved + LEEWAY &&
     fresh.diff.holders_moved <= agreed.diff.holders_moved + LEEWAY
   );
@@ -72,7 +89,8 @@ export async function carryOut(api, agreed, rules, how) {
     const written = await api.apply(change, etag, { ...how, remap: diff.remap }).catch(ignoring("precondition_failed"));
     if (written) return isHandoff ? "The handoff has begun" : `Version ${written.version}: ${diff.summary}`;
     const fresh = await makePlan(api, change, rules).catch(() => undefined);
-    if (!fresh?.mayHandOff && isHandoff) return (await api.isHandingOff(diff)) ? HAS_BEGUN : undefined;
+    if (isHandoff && !fresh?.mayHandOff)
+      return (await api.handoff()).handoff?.change === diff.summary ? HAS_BEGUN : undefined;
     if (!fresh || !covers(agreed, fresh)) return (await api.has(change)) ? WENT_THROUGH : undefined;
     etag = fresh.etag;
   }

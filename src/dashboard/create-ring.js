@@ -6,8 +6,8 @@ import { isProblem } from "./request.js";
 import { ringLink } from "./route.js";
 import { field, input, textarea } from "./widgets.js";
 
-/** Returns what to tell the user. @param {string} name @param {object} ring @param {boolean} force */
-export async function createRing(name, ring, force = false) {
+/** Returns what to tell the user. @param {string} name @param {object} ring */
+export async function createRing(name, ring, { force = false, wasUnanswered = false } = {}) {
   // The browser would take these for steps in the path, and never send them.
   if (name === "." || name === "..") throw new Error(`A ring cannot be named “${name}”.`);
   const api = ringApi(name);
@@ -16,7 +16,7 @@ export async function createRing(name, ring, force = false) {
     return `Created ${name}`;
   } catch (error) {
     if (!isProblem(error, "precondition_failed")) throw error;
-    if (await api.has({ ring })) return WENT_THROUGH;
+    if (wasUnanswered && (await api.has({ ring }))) return WENT_THROUGH;
     throw new Error(`There is already a ring named “${name}”.`, { cause: error });
   }
 }
@@ -41,9 +41,9 @@ export function openCreateRing() {
       ...fields.elements,
       field("Node ids, on separate lines or with commas between", nodes),
     ],
-    submit(force) {
+    submit(attempt) {
       created = name.value.trim();
-      return createRing(created, { ...fields.read(), nodes: idsIn(nodes.value) }, force);
+      return createRing(created, { ...fields.read(), nodes: idsIn(nodes.value) }, attempt);
     },
     onDone: () => (location.hash = ringLink(created)),
   });

@@ -6,6 +6,12 @@ import { doubtsIn, explain, NoAnswer } from "./request.js";
 import { failureToast, lastingToast, toast } from "./toast.js";
 import { alertBox, button } from "./widgets.js";
 
+/**
+ * @typedef {object} Attempt
+ * @property {boolean} force Set only if the user has overruled doubts about the form as it now stands.
+ * @property {boolean} wasUnanswered An earlier attempt may have gone through.
+ */
+
 /** A tap or an Enter this soon after something appears was aimed at what was there before. */
 const UNREAD_MS = 600;
 
@@ -19,8 +25,7 @@ const explainWrite = (error, advice) =>
  * @param {() => string} options.action The label of the button that submits.
  * @param {import("./dom.js").Child[]} options.content
  * @param {HTMLElement} [options.outcome] Goes below the doubts, since it can be long enough to push them out of sight.
- * @param {(force: boolean) => Promise<string>} options.submit Returns what was done. It must be safe to repeat.
- *   `force` is set only if the user has overruled doubts about the form as it now stands.
+ * @param {(attempt: Attempt) => Promise<string>} options.submit Returns what was done. It must be safe to repeat.
  * @param {() => void} [options.onDone] Not called if the user has closed the dialog and moved on.
  */
 export function openDialog({ title, action, content, outcome, submit, onDone }) {
@@ -34,6 +39,7 @@ export function openDialog({ title, action, content, outcome, submit, onDone }) 
   const form = html("form", { onsubmit, oninput }, html("h2", {}, title), ...content, doubts.element, outcome, footer);
   let isReady = true;
   let isBusy = false;
+  let wasUnanswered = false;
   let unread = 0;
   let edits = 0;
   /** @type {Element | undefined} */
@@ -85,10 +91,11 @@ export function openDialog({ title, action, content, outcome, submit, onDone }) 
     drawButtons();
     const editsBefore = edits;
     try {
-      toast(await submit(doubts.areOverruled()));
+      toast(await submit({ force: doubts.areOverruled(), wasUnanswered }));
       if (dialog.open) onDone?.();
       dialog.close();
     } catch (error) {
+      wasUnanswered ||= error instanceof NoAnswer;
       showFailure(error, edits !== editsBefore);
     }
     isBusy = false;
@@ -102,11 +109,12 @@ export function openDialog({ title, action, content, outcome, submit, onDone }) 
     restoreFocus();
   }
 
-  alert.tabIndex = -1;
   allowTimeToRead();
   dialog.append(form);
   document.body.append(dialog);
   dialog.showModal();
+  // Not before, or it could get the first focus.
+  alert.tabIndex = -1;
   return {
     form,
     alert,

@@ -68,3 +68,17 @@ export function redraw(element, ...children) {
   fill(element, ...children);
   restoreFocus?.();
 }
+
+/**
+ * For content that is polled. A needless redraw would make a screen reader lose its place.
+ * @param {Element} element @returns {(facts: unknown, make: () => Child[]) => void} Redraws if the facts have changed.
+ */
+export function drawerOf(element) {
+  /** @type {string | undefined} */
+  let drawn;
+  return (facts, make) => {
+    const drawing = JSON.stringify([facts]);
+    if (drawing !== drawn) redraw(element, ...make());
+    drawn = drawing;
+  };
+}

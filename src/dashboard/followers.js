@@ -2,7 +2,7 @@
 
 import { mayWrite } from "./access.js";
 import { openDialog } from "./dialog.js";
-import { html, redraw, setMessage } from "./dom.js";
+import { drawerOf, html, setMessage } from "./dom.js";
 import { number } from "./format.js";
 import { poll } from "./poll.js";
 import { explain } from "./request.js";
@@ -14,8 +14,10 @@ import { alertBox, button, card } from "./widgets.js";
 
 const PAUSE_MS = 3000;
 const PAGE_SIZE = 8;
-/** Three missed reports. */
-const SILENT_SECONDS = 15;
+/** A missed report. Forgetting one that still reports would not last. */
+const SILENT_SECONDS = 8;
+/** Followers report a new version within this time. */
+const REPORTING_MS = 500;
 
 /** @param {RingApi} api @param {string} id */
 function openForget(api, id) {
@@ -43,7 +45,7 @@ function drawFollower(api, { id, kind, version, silent_seconds }, present) {
     html("span", {}, html("bdi", {}, id), " ", html("span", { class: "muted" }, kind)),
     isSilent && html("span", { class: "tag down" }, `silent for ${number(silent_seconds)} s`),
     html("span", { class: `tag ${isBehind ? "expired" : "up"}` }, `v${version}${isBehind ? ", behind" : ""}`),
-    (isBehind || isSilent) && mayWrite() && forget,
+    isSilent && mayWrite() && forget,
   );
 }
 
@@ -51,6 +53,7 @@ function drawFollower(api, { id, kind, version, silent_seconds }, present) {
 export function createFollowers(api, stop) {
   const summary = html("span", { class: "muted" });
   const list = html("ul", { class: "followers" });
+  const drawList = drawerOf(list);
   const alert = alertBox();
   const more = button("Show more", () => {
     shown += 4 * PAGE_SIZE;
@@ -60,7 +63,6 @@ export function createFollowers(api, stop) {
   const ifLatest = latestOnly();
   let shown = PAGE_SIZE;
   let hasRing = false;
-  let drawn = "";
 
   /** @param {FollowerList} answer */
   function draw({ followers, version }) {
@@ -70,10 +72,10 @@ export function createFollowers(api, stop) {
     const silence = (/** @type {Follower} */ { silent_seconds }) => (silent_seconds >= SILENT_SECONDS ? 1 : 0);
     const worst = followers.toSorted((a, b) => a.version - b.version || silence(b) - silence(a)).slice(0, shown);
     const rows = worst.map((follower) => drawFollower(api, follower, version));
-    // A needless redraw would make a screen reader lose its place.
-    const drawing = JSON.stringify(rows.map((row) => row.textContent));
-    if (drawing !== drawn) redraw(list, ...rows);
-    drawn = drawing;
+    drawList(
+      rows.map((row) => row.textContent),
+      () => rows,
+    );
     footer.hidden = followers.length <= shown;
     alert.textContent = "";
   }
@@ -86,7 +88,7 @@ export function createFollowers(api, stop) {
     /** @param {Snapshot} [snapshot] */
     show(snapshot) {
       hasRing = snapshot !== undefined;
-      load();
+      setTimeout(load, REPORTING_MS);
     },
   };
 }

@@ -2,15 +2,15 @@
 
 import { mayWrite } from "./access.js";
 import { openDialog } from "./dialog.js";
-import { html, redraw } from "./dom.js";
+import { drawerOf, html } from "./dom.js";
 import { listed } from "./format.js";
 import { poll } from "./poll.js";
-import { explain, Problem } from "./request.js";
+import { explain, whileRacing } from "./request.js";
 import { latestOnly } from "./timing.js";
 import { alertBox, button, card } from "./widgets.js";
 
 /** @import { RingApi } from "./api.js" */
-/** @import { Handoff, Phase, Ring, Snapshot } from "./types.js" */
+/** @import { Handoff, Phase, Snapshot } from "./types.js" */
 /** @typedef {{direction: "advance" | "back", label: string, effect: string, to?: Phase, reading?: string}} Step */
 
 const PAUSE_MS = 1000;
@@ -64,24 +64,21 @@ const PHASES = {
   },
 };
 
-/** @param {RingApi} api @param {Phase} from @param {Step} step */
-function openStep(api, from, { direction, label, effect, to, reading }) {
-  /** A repeated step is refused. @param {unknown} error */
-  async function unlessTaken(error) {
-    if (!(error instanceof Problem)) throw error;
-    const present = await api.handoff();
-    if (present?.phase !== to || present?.reading !== reading) throw error;
+/** @param {RingApi} api @param {Handoff} seen @param {Step} step */
+function openStep(api, seen, { direction, label, effect, to, reading }) {
+  /** @param {import("./dialog.js").Attempt} attempt */
+  async function submit({ force, wasUnanswered }) {
+    // The name of the phase would also fit a later handoff, whose keys may not have been copied.
+    await whileRacing(async () => {
+      const { handoff, etag } = await api.handoff();
+      if (handoff?.since === seen.since) return api.step(direction, seen.phase, etag, force);
+      const isDone = wasUnanswered && handoff?.phase === to && handoff?.reading === reading;
+      if (!isDone) throw new Error("Someone else has moved the handoff on, so nothing was done. Look at it again.");
+    });
+    return to ? `The handoff is in ${to}` : "The handoff has ended";
   }
 
-  openDialog({
-    title: label,
-    action: () => "Confirm",
-    content: [html("p", { class: "notice" }, effect)],
-    async submit(force) {
-      await api.step(direction, from, force).catch(unlessTaken);
-      return to ? `The handoff is in ${to}` : "The handoff has ended";
-    },
-  });
+  openDialog({ title: label, action: () => "Confirm", content: [html("p", { class: "notice" }, effect)], submit });
 }
 
 /** @param {Handoff} handoff */
@@ -91,22 +88,27 @@ function nextStep({ phase, settled, waiting_for, settle_seconds }) {
   return `wait up to ${settle_seconds} s for operations under way to finish.`;
 }
 
-/** @param {RingApi} api @param {Handoff} handoff @param {string[]} others Nodes that only the other side has. */
-function describe(api, handoff, others) {
-  const { phase, reading, settled } = handoff;
+/** @param {RingApi} api @param {Handoff} handoff */
+function describe(api, handoff) {
+  const { phase, reading, settled, change } = handoff;
   const phases = Object.keys(PHASES).map((name) => html("li", { "aria-current": name === phase && "step" }, name));
   const steps = PHASES[phase].steps.map((step) =>
-    button(step.label, () => openStep(api, phase, step), {
+    button(step.label, () => openStep(api, handoff, step), {
       class: step.direction === "advance" && "primary",
       disabled: !settled,
       "data-focus": `handoff ${step.direction}`,
     }),
   );
-  const otherSide = `Only the ${reading === "old" ? "new" : "old"} side has ${listed(others)}.`;
   return [
     html("ol", { class: "phases", "aria-label": "Phases" }, ...phases),
-    html("p", {}, PHASES[phase].now(reading)),
-    html("p", { class: "muted" }, `This page shows the ${reading} side. `, others.length > 0 && otherSide),
+    html("p", {}, html("b", {}, "The change:"), " ", html("bdi", {}, change)),
+    html(
+      "p",
+      {},
+      PHASES[phase].now(reading),
+      " ",
+      html("span", { class: "muted" }, `This page shows the ${reading} side.`),
+    ),
     html("p", { class: "next" }, html("b", {}, "Next:"), ` ${nextStep(handoff)}`),
     mayWrite() && html("div", { class: "choices" }, ...steps),
   ];
@@ -118,31 +120,28 @@ export function createHandoff(api, stop) {
   const alert = alertBox();
   const element = card("Handoff", [], body, alert);
   const ifLatest = latestOnly();
-  /** @type {Ring["handoff"]} */
-  let summary;
-  let drawn = "";
+  const drawBody = drawerOf(body);
 
-  /** @param {Handoff} [handoff] */
-  function draw(handoff) {
-    const others = summary?.other_nodes.map((node) => node.id) ?? [];
-    const drawing = JSON.stringify(handoff && [handoff.phase, handoff.reading, nextStep(handoff), others]);
-    if (drawing !== drawn) redraw(body, ...(handoff ? describe(api, handoff, others) : []));
-    drawn = drawing;
+  /** @param {{handoff?: Handoff}} answer */
+  function draw({ handoff }) {
+    const facts = handoff && [handoff.since, handoff.change, nextStep(handoff)];
+    drawBody(facts, () => (handoff ? describe(api, handoff) : []));
     alert.textContent = "";
   }
 
   // A phase settles without a new version.
-  const load = async () => summary && ifLatest(api.handoff(), draw, (error) => (alert.textContent = explain(error)));
+  const load = async () =>
+    element.hidden || ifLatest(api.handoff(), draw, (error) => (alert.textContent = explain(error)));
+  element.hidden = true;
   poll(PAUSE_MS, stop, load);
   return {
     element,
 
     /** @param {Snapshot} [snapshot] */
     show(snapshot) {
-      summary = snapshot?.ring.handoff;
-      element.hidden = !summary;
-      if (summary) load();
-      else draw();
+      element.hidden = !snapshot?.ring.handoff;
+      if (element.hidden) draw({});
+      else load();
     },
   };
 }

@@ -14,20 +14,20 @@ const MOST_NODES = 100;
 /** A quicker answer replaces the last one without a flicker in between. */
 const SLOW_MS = 300;
 
-/** @param {RingNode} node @param {number} rank @param {HueOf} hueOf */
-function drawStop({ id, address, zone }, rank, hueOf) {
+/** @param {RingNode} node @param {number} rank @param {number} copies @param {HueOf} hueOf */
+function drawStop({ id, address, zone }, rank, copies, hueOf) {
   return html(
     "li",
     { class: `stop ${hueOf(id)}` },
     html("span", { class: "rank" }, String(rank)),
     nodeName(id, hueOf),
-    html("span", { class: "tag" }, rank === 1 ? "owner" : "copy"),
+    html("span", { class: "tag" }, rank === 1 ? "owner" : rank <= copies ? "copy" : "fallback"),
     html("span", { class: "muted" }, [address !== id && address, zone].filter(Boolean).join(" · ")),
   );
 }
 
-/** @param {LookupDetails} details @param {Walk} walk @param {HueOf} hueOf */
-function describeWalk({ position, nodes }, { turn, stops }, hueOf) {
+/** @param {LookupDetails} details @param {Walk} walk @param {(rank: number) => Child} drawRank */
+function describeWalk({ position, nodes }, { turn, stops }, drawRank) {
   const start = html(
     "li",
     { class: "start" },
@@ -37,7 +37,7 @@ function describeWalk({ position, nodes }, { turn, stops }, hueOf) {
     const reason = nodes[rank - 1].zone ? "node or zone" : "node";
     return [
       passed > 0 && html("li", { class: "passed" }, `skips ${counted(passed, "point")}: ${reason} already chosen`),
-      drawStop(nodes[rank - 1], rank, hueOf),
+      drawRank(rank),
     ];
   });
   return [start, ...steps];
@@ -69,7 +69,8 @@ export function createKeyFinder(api, hueOf, onWalk) {
     const { position, nodes } = details;
     const ids = nodes.map((node) => node.id);
     const walk = points && { key: details.key, turn: position / points.space, stops: points.walk(position, ids) };
-    const steps = walk ? describeWalk(details, walk, hueOf) : nodes.map((node, i) => drawStop(node, i + 1, hueOf));
+    const drawRank = (/** @type {number} */ rank) => drawStop(nodes[rank - 1], rank, snapshot.ring.copies, hueOf);
+    const steps = walk ? describeWalk(details, walk, drawRank) : nodes.map((_, i) => drawRank(i + 1));
     draw(html("ol", { class: "steps", "aria-label": "The key's nodes", tabindex: 0 }, ...steps), walk);
   }
 

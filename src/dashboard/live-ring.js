@@ -32,13 +32,14 @@ export function followRing(api, version, listener, stop) {
   /** @type {Algorithm[]} */
   let algorithms = [];
 
-  /** @param {Ring} ring @returns {Promise<Snapshot>} */
-  async function load(ring) {
+  /** @param {Ring} ring @param {string} etag @returns {Promise<Snapshot>} */
+  async function load(ring, etag) {
     const isOwn = (/** @type {Algorithm} */ { name }) => name === ring.algorithm;
     const [exported, balance] = await Promise.all([api.points(ring.version, stop), api.balance(ring.version, stop)]);
     if (!algorithms.some(isOwn)) algorithms = await listAlgorithms();
     return {
       ring,
+      etag,
       // In a rolling upgrade, the list may come from an older replica.
       algorithm: algorithms.find(isOwn) ?? { name: ring.algorithm, about: "", weights: "any", settings: [] },
       algorithms,
@@ -53,7 +54,7 @@ export function followRing(api, version, listener, stop) {
     const { ring, etag, staleSeconds } = await api.read({ version, held: held.etag, signal: stop });
     // Behind a balancer, a replica that is cut off would take turns with the others.
     if (ring && !(staleSeconds && ring.version < held.version)) {
-      listener.snapshot(await load(ring));
+      listener.snapshot(await load(ring, etag));
       held = { etag, version: ring.version };
     }
     listener.confirmed(staleSeconds);

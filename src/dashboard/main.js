@@ -1,6 +1,6 @@
 // Decides what is on show: a ring, the welcome, or the request for a token.
 
-import { forgetAccess, learnAccess, whyReadOnly } from "./access.js";
+import { forgetAccess, learnAccess, mayWrite, whyReadOnly } from "./access.js";
 import { listRings } from "./api.js";
 import { closeDialogs, isDialogOpen } from "./dialog.js";
 import { byId, fill, html, setMessage } from "./dom.js";
@@ -39,7 +39,7 @@ function show(id, make) {
 function showRoutedRing() {
   const { name, version } = routed();
   document.title = name ? `${name} · ringway` : "ringway";
-  if (name) show(ringLink(name, version), (stop) => ringView(name, version, refreshRings, stop));
+  if (name) show(`${ringLink(name, version)} ${mayWrite()}`, (stop) => ringView(name, version, refreshRings, stop));
 }
 
 function refreshRings() {

@@ -3,6 +3,7 @@
 import { openChangeDialog } from "./change-dialog.js";
 import { html } from "./dom.js";
 import { editedFields } from "./edits.js";
+import { membersOf } from "./members.js";
 import { createDetailFields, weightInput } from "./node-fields.js";
 import { field, input } from "./widgets.js";
 
@@ -22,7 +23,7 @@ function factsOfNode(node) {
 export function nodeActions(api, hueOf) {
   /** @param {RingNode} node @param {Proposal} proposal */
   function propose(node, proposal) {
-    const factsOf = (/** @type {Ring} */ ring) => factsOfNode(ring.nodes.find(({ id }) => id === node.id));
+    const factsOf = (/** @type {Ring} */ ring) => factsOfNode(membersOf(ring).find(({ id }) => id === node.id));
     openChangeDialog(api, hueOf, { ...proposal, subject: { seen: factsOfNode(node), factsOf } });
   }
 

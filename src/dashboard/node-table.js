@@ -2,11 +2,12 @@
 
 import { html, redraw, setMessage } from "./dom.js";
 import { deviation, number, percent, sentence } from "./format.js";
+import { membersOf } from "./members.js";
 import { bar, button, card, input, nodeName } from "./widgets.js";
 
 /** @import { Load } from "./loads.js" */
 /** @import { NodeActions } from "./node-actions.js" */
-/** @import { Algorithm, HueOf, RingNode, Snapshot } from "./types.js" */
+/** @import { HueOf, RingNode, Snapshot } from "./types.js" */
 /** @typedef {RingNode & Load & {labels: string[]}} Row */
 
 const PAGE_SIZE = 20;
@@ -22,8 +23,10 @@ const ORDERS = {
 
 /** @param {Snapshot} snapshot @returns {Row[]} */
 function rowsOf({ ring, loads }) {
-  return ring.nodes.map((node) => {
+  const otherSide = `only on the ${ring.handoff?.reading === "old" ? "new" : "old"} side`;
+  return membersOf(ring).map((node, index) => {
     const labels = Object.entries(node.meta).map(([key, value]) => `${key}=${value}`);
+    if (index >= ring.nodes.length) labels.unshift(otherSide);
     return { ...node, ...(loads.get(node.id) ?? NO_LOAD), labels };
   });
 }
@@ -45,8 +48,8 @@ function shareCell({ owns, holds, ideal, load }, scale, hasCopies) {
   );
 }
 
-/** @param {RingNode} node @param {NodeActions} actions @param {Algorithm["weights"]} weights */
-function actionsCell(node, actions, weights) {
+/** @param {RingNode} node @param {NodeActions} actions @param {Snapshot} snapshot */
+function actionsCell(node, actions, { ring, algorithm: { weights } }) {
   /** @param {string} label @param {string} role Outlasts a change of label. @param {() => void} act */
   const action = (label, role, act) =>
     button(label, act, { class: "quiet", "aria-label": `${label} ${node.id}`, "data-focus": `${role} ${node.id}` });
@@ -55,9 +58,9 @@ function actionsCell(node, actions, weights) {
     "td",
     { class: "actions" },
     action("Edit", "edit", () => actions.edit(node)),
-    weights !== "none" && action("Reweight", "weight", () => actions.reweight(node, weights)),
+    !ring.handoff && weights !== "none" && action("Reweight", "weight", () => actions.reweight(node, weights)),
     action(`Mark ${opposite}`, "state", () => actions.mark(node, opposite)),
-    action("Remove", "remove", () => actions.remove(node)),
+    !ring.handoff && action("Remove", "remove", () => actions.remove(node)),
   );
 }
 
@@ -88,8 +91,8 @@ export function createNodeTable(actions, hueOf, onPick) {
   let rows = [];
   let page = 0;
   let hasCopies = false;
-  /** @type {Algorithm["weights"]} */
-  let weights = "any";
+  /** @type {Snapshot} */
+  let snapshot;
   /** A node to turn to as soon as the ring has it. @type {string | undefined} */
   let awaited;
 
@@ -107,7 +110,7 @@ export function createNodeTable(actions, hueOf, onPick) {
       html("td", { class: "zone" }, zone ?? "–"),
       html("td", { class: "weight" }, String(weight)),
       shareCell(row, scale, hasCopies),
-      actions && actionsCell(row, actions, weights),
+      actions && actionsCell(row, actions, snapshot),
     );
   }
 
@@ -145,16 +148,18 @@ export function createNodeTable(actions, hueOf, onPick) {
     row.scrollIntoView({ block: "nearest" });
   }
 
-  const add = actions && button("Add node", () => actions.add(weights, reveal), { class: "primary" });
+  const add =
+    actions && button("Add node", () => actions.add(snapshot.algorithm.weights, reveal), { class: "primary" });
   return {
     element: card("Nodes", [filter, order, add], skew, table, footer),
 
-    /** @param {Snapshot} snapshot */
-    show(snapshot) {
+    /** @param {Snapshot} latest */
+    show(latest) {
+      snapshot = latest;
       rows = rowsOf(snapshot);
       hasCopies = snapshot.ring.copies > 1;
       shares.textContent = hasCopies ? "Keys held against ideal" : "Share against ideal";
-      weights = snapshot.algorithm.weights;
+      if (add) add.hidden = snapshot.ring.handoff !== undefined;
       setMessage(skew, sentence(snapshot.balance.zone_skew ?? ""));
       turnTo(page);
       if (awaited !== undefined) reveal(awaited);

@@ -5,12 +5,15 @@ import { heldToken, tokenEvents } from "./token.js";
 
 /** Frees the connection of a server that will never answer. */
 const GIVE_UP_MS = 30_000;
+/** Each is lost only to a write that lands within a few round trips. */
+export const ATTEMPTS = 8;
 
 /** A refusal by the server. */
 export class Problem extends Error {
-  /** @param {string} code @param {string} detail @param {string[]} doubts */
-  constructor(code, detail, doubts = []) {
-    super(detail);
+  /** @param {string} cause @param {{status: number, code?: string, doubts?: string[]}} problem */
+  constructor(cause, { status, code, doubts = [] }) {
+    super(cause);
+    this.status = status;
     this.code = code;
     this.doubts = doubts;
   }
@@ -22,11 +25,29 @@ export class NoAnswer extends Error {}
 /** @param {unknown} error @param {string} code */
 export const isProblem = (error, code) => error instanceof Problem && error.code === code;
 
+/** Whether asking again would get the same refusal. @param {unknown} error */
+export const isFinal = (error) => error instanceof Problem && error.status < 500 && error.status !== 429;
+
 /** For `catch`: turns one kind of refusal into no result. @param {string} code */
 export const ignoring = (code) => (/** @type {unknown} */ error) => {
   if (!isProblem(error, code)) throw error;
   return undefined;
 };
+
+/**
+ * Repeats work that reads a ring and then acts on that version, for as long as other writes land in between.
+ * @template T
+ * @param {() => Promise<T>} work
+ */
+export async function whileRacing(work) {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await work();
+    } catch (error) {
+      if (!isProblem(error, "precondition_failed") || attempt === ATTEMPTS) throw error;
+    }
+  }
+}
 
 /** The doubts that held a write back, if that is why it failed. @param {unknown} error */
 export const doubtsIn = (error) =>
@@ -42,9 +63,10 @@ export function explain(error) {
 function failureOf(response, text) {
   const isOurs = response.headers.get("Content-Type")?.includes("problem+json");
   const problem = isOurs ? JSON.parse(text) : {};
-  const detail = problem.detail ?? `The server answered ${response.status}.`;
+  // A `detail` may end in advice for those who call the API themselves.
+  const cause = problem.cause ?? problem.detail ?? `The server answered ${response.status}.`;
   const isOpen = isOurs ? problem.may_have_applied : response.status >= 500;
-  return isOpen ? new NoAnswer(detail) : new Problem(problem.code, detail, problem.doubts);
+  return isOpen ? new NoAnswer(cause) : new Problem(cause, { ...problem, status: response.status });
 }
 
 /**

@@ -5,6 +5,7 @@ import { openDialog } from "./dialog.js";
 import { html } from "./dom.js";
 import { editedFields } from "./edits.js";
 import { counted } from "./format.js";
+import { ignoring, isFinal, whileRacing } from "./request.js";
 import { createRingFields, settingsOf } from "./ring-fields.js";
 
 /** @import { RingApi } from "./api.js" */
@@ -36,19 +37,28 @@ export function openRingSettings(api, hueOf, { ring, algorithm, algorithms }) {
   });
 }
 
-/** @param {RingApi} api @param {Ring} ring */
-export function openDeleteRing(api, { name, nodes }) {
+/** @param {RingApi} api @param {Snapshot} seen */
+export function openDeleteRing(api, seen) {
+  const { name, nodes, handoff, version } = seen.ring;
+
+  async function deleteIfSame() {
+    const present = await api.read().catch(ignoring("ring_not_found"));
+    if (!present) return;
+    // Only the ring that was seen has that version, however it has changed since.
+    const then = await api.read({ version }).catch((error) => (isFinal(error) ? undefined : Promise.reject(error)));
+    if (then?.etag !== seen.etag) throw new Error("Another ring has this name now, so nothing was deleted.");
+    await api.delete(present.etag);
+  }
+
+  const stakes = `It has ${counted(nodes.length, "node")}${handoff ? ", and a handoff under way" : ""}.`;
+  const undo = "This page can bring it back while the server keeps it, which is a day by default.";
   openDialog({
     title: `Delete ${name}`,
     action: () => "Delete",
     content: [
-      html("p", { class: "notice" }, `It has ${counted(nodes.length, "node")}. Every lookup in it will fail.`),
-      html(
-        "p",
-        { class: "muted" },
-        "This page can bring it back while the server keeps it, which is a day by default.",
-      ),
+      html("p", { class: "notice" }, `${stakes} Every lookup in it will fail.`),
+      html("p", { class: "muted" }, undo),
     ],
-    submit: () => api.delete().then(() => `Deleted ${name}`),
+    submit: () => whileRacing(deleteIfSame).then(() => `Deleted ${name}`),
   });
 }

@@ -1,7 +1,7 @@
 import { mayWrite } from "./access.js";
 import { openCreateRing } from "./create-ring.js";
 import { createDeletedList } from "./deleted-list.js";
-import { fill, html, redraw } from "./dom.js";
+import { drawerOf, fill, html } from "./dom.js";
 import { counted, number } from "./format.js";
 import { ringLink, routed } from "./route.js";
 import { button, input } from "./widgets.js";
@@ -32,11 +32,11 @@ export function createRingList(nav) {
   const filter = input({ type: "search", placeholder: "Filter rings", "aria-label": "Filter rings", oninput: draw });
   const create = button("New ring", openCreateRing);
   const list = html("ul");
+  const drawList = drawerOf(list);
   const note = html("p", { class: "muted" });
   const deleted = createDeletedList();
   /** @type {RingSummary[]} */
   let rings = [];
-  let drawn = "";
 
   function draw() {
     const found = matching(rings, filter.value.trim().toLowerCase());
@@ -44,10 +44,7 @@ export function createRingList(nav) {
     note.textContent = found.length > shown.length ? `Filter to see ${number(found.length - shown.length)} more.` : "";
     if (found.length === 0 && filter.value) note.textContent = "No ring matches.";
     filter.hidden = rings.length < FEWEST_TO_FILTER && !filter.value;
-    // The list is polled, and a needless redraw would make a screen reader lose its place.
-    const drawing = JSON.stringify([routed().name, shown]);
-    if (drawing !== drawn) redraw(list, ...shown.map(drawLink));
-    drawn = drawing;
+    drawList([routed().name, shown], () => shown.map(drawLink));
   }
 
   fill(nav, html("header", {}, html("h2", {}, "Rings"), create), filter, list, note, deleted.element);

@@ -10,11 +10,12 @@ import { createHandoff } from "./handoff.js";
 import { createHistory } from "./history.js";
 import { createKeyFinder } from "./key-finder.js";
 import { followRing } from "./live-ring.js";
+import { membersOf } from "./members.js";
 import { createMosaic } from "./mosaic.js";
 import { nodeActions } from "./node-actions.js";
 import { createNodeTable } from "./node-table.js";
 import { createPalette } from "./palette.js";
-import { explain } from "./request.js";
+import { explain, isFinal } from "./request.js";
 import { createRevival } from "./revival.js";
 import { openDeleteRing, openRingSettings } from "./ring-actions.js";
 import { createRingHead } from "./ring-head.js";
@@ -43,7 +44,7 @@ export function ringView(name, version, onChange, stop) {
 
   const ringActions = [
     button("Settings", () => shown && openRingSettings(api, hueOf, shown), { class: "quiet" }),
-    button("Delete ring", () => shown && openDeleteRing(api, shown.ring), { class: "quiet" }),
+    button("Delete ring", () => shown && openDeleteRing(api, shown), { class: "quiet" }),
   ];
   const head = createRingHead(name, isEditable ? ringActions : []);
   const [circle, mosaic] = [createCircle(hueOf), createMosaic(hueOf)];
@@ -58,7 +59,7 @@ export function ringView(name, version, onChange, stop) {
   const absence = html("p", { class: "card empty", role: "status" }, "Loading…");
   const overview = html("div", { class: "card overview" }, circle.element, mosaic.element, finder.element);
   const cards = [handoff?.element, overview, table.element, followers?.element, history?.element];
-  const content = html("div", { class: "stack", hidden: true }, ...cards);
+  const content = html("div", { class: "stack", hidden: true }, !isPresent && pastNotice(name, version), ...cards);
 
   /** @param {string} status @param {string} cause */
   function warn(status, cause) {
@@ -70,7 +71,7 @@ export function ringView(name, version, onChange, stop) {
   const listener = {
     snapshot(snapshot) {
       shown = snapshot;
-      assign(snapshot.ring.nodes.map((node) => node.id));
+      assign(membersOf(snapshot.ring).map((node) => node.id));
       absence.hidden = true;
       content.hidden = false;
       for (const part of [head, circle, mosaic, finder, table, handoff, followers, history]) part?.show(snapshot);
@@ -92,10 +93,9 @@ export function ringView(name, version, onChange, stop) {
       revival?.offer();
     },
     slow: () => warn("No answer", "The server is not answering."),
-    failed: (error) => warn("Reconnecting", explain(error).replace(/\.?$/, ".")),
+    failed: (error) => warn(isFinal(error) ? "Unavailable" : "Reconnecting", explain(error).replace(/\.?$/, ".")),
   };
   followRing(api, version, listener, stop);
 
-  const past = !isPresent && pastNotice(name, version);
-  return html("div", { class: "stack" }, ...head.elements, past, absence, revival?.element, content);
+  return html("div", { class: "stack" }, ...head.elements, absence, revival?.element, content);
 }

@@ -1,5 +1,5 @@
-/** Resolves early if the signal aborts. @param {number} ms @param {AbortSignal} signal @returns {Promise<void>} */
-export function sleep(ms, signal) {
+/** Resolves early if the signal aborts. @param {number} ms @returns {Promise<void>} */
+export function sleep(ms, signal = new AbortController().signal) {
   return new Promise((resolve) => {
     if (signal.aborted) return resolve();
     const wake = () => {

@@ -7,6 +7,7 @@ export interface RingNode {
   zone?: string;
   state: "up" | "down" | "expired";
   meta: Record<string, string>;
+  self_registered?: boolean;
 }
 
 export interface Ring {
@@ -15,7 +16,7 @@ export interface Ring {
   algorithm: string;
   copies: number;
   nodes: RingNode[];
-  handoff?: { other_nodes: RingNode[] };
+  handoff?: { reading: "old" | "new"; other_nodes: RingNode[] };
   /** Its algorithm's settings. */
   [setting: string]: unknown;
 }
@@ -32,6 +33,8 @@ export interface Handoff {
   phase: Phase;
   settled: boolean;
   waiting_for: string[];
+  change: string;
+  since: number;
   reading: "old" | "new";
   settle_seconds: number;
 }
@@ -142,6 +145,7 @@ export type Change =
 /** One version of a ring, with all that is drawn from it. */
 export interface Snapshot {
   ring: Ring;
+  etag: string;
   algorithm: Algorithm;
   /** All that the server has. */
   algorithms: Algorithm[];

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { apply, button, changedFields, dialog, fact, field } from "./dashboard.js";
+import { apply, button, changedFields, dialog, fact, field, overrule } from "./dashboard.js";
 import { historyEntries, nodeIds, nodeRow, percent, walkedNodes } from "./dashboard.js";
 import { browserTest, eventually, expectText, expectTexts } from "./harness.js";
 
@@ -178,7 +178,7 @@ browserTest("hostile ids stay text and can be changed", { rings: hostileRings },
     await button(page, `Mark down ${id}`).click();
     await expectText(dialog(page).locator(".transfers .node-name").first(), id);
     assert.equal(await page.locator("main img, main script, dialog img").count(), 0);
-    await apply(page);
+    await (id === HOSTILE.at(-1) ? overrule(page, "Apply") : apply(page));
     assert.equal((await server.call("GET", `a%2Fb:c/nodes/${encodeURIComponent(id)}`)).state, "down");
   }
 });

@@ -102,11 +102,12 @@ browserTest("doubts that only the write raises are shown", { rings: oneNode, fai
     const response = await route.fetch();
     await route.fulfill({ response, json: { ...(await response.json()), doubts: [] } });
   });
-  await button(page, "Remove a").click();
+  await button(page, "Add node").click();
+  await field(page, "Id").fill("b:11211,");
   await button(page, "Apply").click();
-  await expectText(doubts(page), /no node to answer/);
+  await expectText(doubts(page), /comma/);
   await overrule(page, "Apply");
-  await expectText(fact(page, "Nodes up"), "0 of 0");
+  await expectText(fact(page, "Nodes up"), "2 of 2");
 });
 
 browserTest("a new ring's doubts stay text, and yield to the keyboard", { failures: /409/ }, async ({ page }) => {

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { button, dialog, doubts, nodeIds, overrule, toasts, whenApplicable } from "./dashboard.js";
-import { browserTest, expectText, expectTexts } from "./harness.js";
+import { browserTest, eventually, expectText, expectTexts } from "./harness.js";
 
 /** The page may ask for the status just as the handoff ends. */
 const ENDING = { failures: /404/ };
@@ -25,7 +25,7 @@ browserTest("lists followers with their versions", {}, async ({ page, server }) 
   await report(server, "web-1", 1);
   await expectText(follower(page, "web-1"), "web-1 sidecarv1");
   await server.call("PUT", "cache/nodes/d");
-  await expectText(follower(page, "web-1"), /v1, behind/);
+  await expectText(follower(page, "web-1"), /v1, behind$/);
   await report(server, "web-1", 2);
   await expectText(follower(page, "web-1"), "web-1 sidecarv2");
 });
@@ -35,13 +35,13 @@ browserTest("takes a handoff through each next step", ENDING, async ({ page, ser
   await server.call("POST", "cache/handoff", { add: ["d"], settle_seconds: 0 });
   const next = handoff(page).locator(".next");
   await expectText(next, "Next: wait for web-1 to report this phase.");
-  await expectText(handoff(page), /Only the new side has d\./);
+  await expectText(handoff(page), /The change: added d/);
   assert.ok(await button(page, "Switch reads").isDisabled());
 
   await confirm(page, "Forget web-1", "Forget");
   await expectText(next, /copy the keys that move/);
   await confirm(page, "Switch reads");
-  await expectTexts(nodeIds(page), ["a", "b", "c", "d"]);
+  await expectText(handoff(page), /This page shows the new side/);
   await confirm(page, "Keep the new side");
   await expectText(handoff(page).locator("[aria-current]"), "cleaning");
   await confirm(page, "End the handoff");
@@ -63,9 +63,33 @@ browserTest(
     await button(page, "Abort").click();
     await server.call("POST", "cache/handoff/advance", { from: "copying" });
     await button(page, "Confirm").click();
-    await expectText(dialog(page).getByRole("alert"), /is in switched, not copying/);
+    await expectText(dialog(page).getByRole("alert"), /Someone else has moved the handoff on/);
   },
 );
+
+browserTest("a step is never taken in a later handoff", ENDING, async ({ page, server }) => {
+  await server.call("POST", "cache/handoff", { add: ["d"], settle_seconds: 0 });
+  await button(page, "Switch reads").click();
+  for (const [route, body] of [
+    ["/back", { from: "copying" }],
+    ["/advance", { from: "cleaning" }],
+    ["", { remove: ["b"], settle_seconds: 0 }],
+  ]) {
+    await eventually(() => server.call("POST", `cache/handoff${route}`, body).then(Boolean, () => false), true);
+  }
+  await expectText(handoff(page), /removed b.*copy the keys/);
+  await button(page, "Confirm").click();
+  await expectText(dialog(page).getByRole("alert"), /Someone else has moved the handoff on/);
+  assert.equal((await server.call("GET", "cache/handoff")).phase, "copying");
+});
+
+browserTest("in a handoff, both sides' nodes can be marked, and none reweighted", {}, async ({ page, server }) => {
+  await server.call("POST", "cache/handoff", { add: ["d"] });
+  await page.getByText("only on the new side").waitFor();
+  assert.equal(await page.getByRole("button", { name: /^(Reweight|Remove|Add node)/ }).count(), 0);
+  await confirm(page, "Mark down d", "Apply");
+  assert.equal((await server.call("GET", "cache")).handoff.other_nodes[0].state, "down");
+});
 
 browserTest("advances past a node that was out only once that is overruled", { failures: /409/ }, async (context) => {
   const { page, server } = context;

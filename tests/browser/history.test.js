@@ -118,3 +118,14 @@ browserTest("details give the doubts that were overruled", {}, async ({ page, se
   await button(page, "Details of version 2").click();
   await expectText(historyEntries(page).locator(".notice").last(), /"d;" has a comma or semicolon at one end/);
 });
+
+const MANY = { rings: { cache: { nodes: Array.from({ length: 200 }, (_, i) => `n${i}`) } }, failures: /412/ };
+
+browserTest("rolls back although a node has registered since the preview", MANY, async ({ page, server }) => {
+  await server.call("PATCH", "cache/nodes/n0", { weight: 2 });
+  await button(page, "Roll back to version 1").click();
+  await dialog(page).locator(".moved").waitFor();
+  await server.call("PUT", "cache/nodes/newcomer", { ttl_seconds: 600 });
+  await apply(page);
+  assert.equal((await server.call("GET", "cache/nodes/n0")).weight, 1);
+});

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { apply, button, connection, dialog, fact, field, heading } from "./dashboard.js";
-import { nodeIds, nodeRow, percent, ringNames } from "./dashboard.js";
+import { doubts, nodeIds, nodeRow, overrule, percent, ringNames } from "./dashboard.js";
 import { browserTest, eventually, expectText, expectTexts, THREE_NODES } from "./harness.js";
 
 browserTest("an empty server offers a sample ring", { rings: {} }, async ({ page, server }) => {
@@ -154,4 +154,45 @@ browserTest("lists deleted rings, also when no other is left", TWO, async ({ pag
   await button(page, "Bring it back").click();
   await apply(page);
   await expectTexts(page.locator(".deleted a bdi"), ["cache"]);
+});
+
+browserTest("never deletes a ring that has taken the name since", { failures: /404|410/ }, async ({ page, server }) => {
+  await button(page, "Delete ring").click();
+  await expectText(page.locator(":focus"), "Cancel");
+  await server.call("DELETE", "cache");
+  await server.call("PUT", "cache", { nodes: ["z"] });
+  await button(dialog(page), "Delete").click();
+  await expectText(dialog(page).getByRole("alert"), /Another ring has this name now/);
+  assert.equal((await server.call("GET", "cache")).nodes[0].id, "z");
+});
+
+const ONE = { rings: { cache: { nodes: ["a"] } }, failures: /404|412/ };
+
+browserTest("creating a ring that is there says so, though it is alike", ONE, async ({ page }) => {
+  await button(page, "New ring").click();
+  await field(page, "Name").fill("cache");
+  await dialog(page).locator("textarea").fill("a");
+  await button(page, "Create").click();
+  await expectText(dialog(page).getByRole("alert"), /There is already a ring/);
+});
+
+browserTest("marking the last node down must be overruled", ONE, async ({ page, server }) => {
+  await button(page, "Mark down a").click();
+  await expectText(doubts(page), /every lookup would fail/);
+  await overrule(page, "Apply");
+  assert.equal((await server.call("GET", "cache")).nodes[0].state, "down");
+});
+
+browserTest(
+  "a version that never was is unavailable",
+  { ...ONE, path: "/#/rings/cache?version=9" },
+  async ({ page }) => {
+    await expectText(connection(page), "Unavailable");
+    assert.ok(await page.getByText("as it was at version 9").isHidden());
+  },
+);
+
+browserTest("only the nodes that hold a key are called copies", {}, async ({ page }) => {
+  await field(page, "Nodes").fill("3");
+  await expectTexts(page.locator(".stop .tag"), ["owner", "copy", "fallback"]);
 });

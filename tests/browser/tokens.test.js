@@ -1,4 +1,7 @@
 import assert from "node:assert/strict";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
 import { apply, button, connection, field, nodeIds, signIn } from "./dashboard.js";
 import { browserTest, expectText, expectTexts } from "./harness.js";
 import { ADMIN_TOKEN, READ_TOKEN, startServer } from "./server.js";
@@ -46,4 +49,21 @@ browserTest("a follower's page only shows the present", {}, async ({ page, serve
   await server.stop();
   await expectText(connection(tab), "Stale");
   await tab.getByText(/not been able to confirm its copy for \d+ s/).waitFor();
+});
+
+browserTest("a token that loses its role loses the forms", { rings: {}, failures: /401/ }, async ({ page, t }) => {
+  const file = join(mkdtempSync(join(tmpdir(), "ringway-tokens-")), "tokens.json");
+  t.after(() => rmSync(dirname(file), { recursive: true }));
+  const token = "a-token-that-changes-its-role";
+  const grant = (role) => writeFileSync(file, JSON.stringify({ tokens: [{ name: "me", token, role, rings: ["*"] }] }));
+  grant("write");
+  const server = await startServer(t, { withTokens: true, flags: ["--tokens-file", file] });
+  await server.call("PUT", "cache", { nodes: ["a"] });
+  const tab = await page.context().newPage();
+  await tab.goto(server.url);
+  await signIn(tab, token);
+  await button(tab, "Remove a").waitFor();
+  grant("read");
+  await tab.getByText("Read only: your token “me”").waitFor();
+  assert.deepEqual(await offered(tab), ["Sign out"]);
 });

@@ -1,0 +1,4 @@
+/** @import { Ring } from "./types.js" */
+
+/** A ring's nodes, and then those that only the other side of its handoff has. @param {Ring} ring */
+export const membersOf = (ring) => [...ring.nodes, ...(ring.handoff?.other_nodes ?? [])];
