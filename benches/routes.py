@@ -135,19 +135,21 @@ def tracked_keys(stack: ExitStack) -> None:
 
 
 def placement(stack: ExitStack) -> None:
-    """Exact figures, not timings: each algorithm with 100 equal nodes, over 20 sets of ids."""
+    """Shares, not timings: each algorithm with 100 equal nodes, over 20 sets of ids."""
     client = ringway(stack).client()
-    print(f"{'':14}{'busiest':>9}{'moved by an add':>17}{'between old nodes':>19}")
-    for algorithm in ("balanced", "ketama", "dubbo", "flexihash", "libmemcached", "twemproxy", "nginx", "groupcache"):
+    print(f"{'':24}{'busiest':>9}{'moved by an add':>17}{'between old nodes':>19}")
+    # Under `kafka` and `haproxy` ids are numbers, so there is only one usual set.
+    for algorithm in (entry["name"] for entry in client.call("GET", "/v1/algorithms")["algorithms"]):
         rows = []
         for network in range(20):
             ring, ids = f"{algorithm}-{network}", [f"10.{network}.0.{host}:6379" for host in range(1, 102)]
+            ids = [str(number) for number in range(1, 102)] if algorithm in ("kafka", "haproxy") else ids
             client.send("PUT", ring, {"algorithm": algorithm, "nodes": ids[:100]})
             diff = client.call("POST", f"{ring}/preview", {"add": ids[100:]})
             needless = sum(transfer["share"] for transfer in diff["transfers"] if transfer["to"] != ids[100])
             rows.append((client.call("GET", f"{ring}/balance")["max_load"], diff["moved"], needless))
         busiest, moved, needless = map(statistics.median, zip(*rows, strict=True))
-        print(f"{algorithm:14}{busiest:9.3f}{moved:17.2%}{needless:19.2%}")
+        print(f"{algorithm:24}{busiest:9.3f}{moved:17.2%}{needless:19.2%}")
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ serviceMonitor:
   # How Prometheus verifies the certificate. Required with tls.secretName.
   tlsConfig: {}
 
-# A Deployment of `ringway sync` for each entry. See docs/sync.md. The ring must exist.
+# A Deployment of `ringway sync` for each entry. See docs/fleet.md. The ring must exist.
 sync: []
 #  - ring: cache
 #    # The key in tokens.secretName of a token with the role `member`, or `write` if there is no source.
