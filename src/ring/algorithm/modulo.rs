@@ -77,6 +77,10 @@ impl Sequencer for Remainders {
         Some(self.up[self.start(position)])
     }
 
+    fn owners_by_position(&self, positions: &[u64]) -> Option<Vec<NodeIndex>> {
+        Some(positions.iter().map(|&position| self.up[self.start(position)]).collect())
+    }
+
     fn cost(&self) -> (usize, usize) {
         (12, 4)
     }

@@ -109,7 +109,17 @@ impl KeyHash {
 
     pub fn many<K: AsRef<[u8]>>(self, keys: &[K]) -> Vec<u64> {
         match self {
-            Self::Crc32 | Self::Plain(_) | Self::Xxh64 => keys.iter().map(|key| self.one(key.as_ref())).collect(),
+            Self::Crc32 => {
+                // Making one asks what the processor can do, which costs as much as a short key.
+                let fresh = crc32fast::Hasher::new();
+                let hash = |key: &K| {
+                    let mut hasher = fresh.clone();
+                    hasher.update(key.as_ref());
+                    hasher.finalize().into()
+                };
+                keys.iter().map(hash).collect()
+            }
+            Self::Plain(_) | Self::Xxh64 => keys.iter().map(|key| self.one(key.as_ref())).collect(),
             // By itself, so that the commonest loop has no choice in it.
             Self::Md5 => md5_many(keys, |digest, _| digest[0].into()),
             Self::Djbx33aPhp64 => djbx33a::many_on_64_bit_php(&md5_many(keys, |digest, _| digest)),
