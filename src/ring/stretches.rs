@@ -83,15 +83,17 @@ impl<'a, const RINGS: usize> Stretches<'a, RINGS> {
             return (0..SAMPLED_KEYS).for_each(|key| visit(length, places.each_ref().map(|places| places[key])));
         };
         // Going round all the cycles at once, a stretch ends wherever an arc of any of them does.
-        let (mut rest, mut arcs, mut start) = (cycles.map(Cycle::arcs), [(0, 0); RINGS], 0);
+        let (mut arcs, mut ends, mut start) = ([0; RINGS], cycles.map(|cycle| cycle.end_of_arc(0)), 0);
         while start < SPACE {
-            for (arc, rest) in arcs.iter_mut().zip(&mut rest) {
-                while arc.0 <= start {
-                    *arc = rest.next().unwrap_or((SPACE, 0));
+            for side in 0..RINGS {
+                while ends[side] <= start {
+                    arcs[side] += 1;
+                    ends[side] = cycles[side].end_of_arc(arcs[side]);
                 }
             }
-            let end = arcs.iter().fold(SPACE, |end, arc| end.min(arc.0));
-            visit(end - start, arcs.map(|(_, point)| Place::at(point)));
+            let end = ends.into_iter().fold(SPACE, u64::min);
+            let point = |side: usize| if arcs[side] < cycles[side].owners().len() { arcs[side] as u32 } else { 0 };
+            visit(end - start, std::array::from_fn(|side| Place::at(point(side))));
             start = end;
         }
     }

@@ -111,8 +111,9 @@ impl<P: Position> Circle<P> {
     /// Where the arc of a point ends, exclusively.
     #[inline]
     pub fn end(&self, point: usize) -> u64 {
-        let end = u128::from(self.positions[point].widen()) + 1 - u128::from(self.bias);
-        ((end * u128::from(SPACE)) >> self.bits) as u64
+        // A wide circle loses its last two bits, which no share can show.
+        let (start, width) = (self.positions[point].widen() << (64 - self.bits) >> 2, SPACE >> 1 >> (self.bits - 1));
+        start + width * (1 - self.bias)
     }
 
     /// The first point of the position's bucket.

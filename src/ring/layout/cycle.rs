@@ -87,10 +87,10 @@ impl Cycle {
         self.starts(positions).into_iter().map(|start| self.owners[start as usize]).collect()
     }
 
-    /// The hash space from 0 upward, as the exclusive end of each arc and the point that its keys
-    /// fall on. An arc may be empty.
-    pub(in crate::ring) fn arcs(&self) -> impl Iterator<Item = (u64, u32)> {
-        let ends = (0..self.owners.len()).map(|point| (on_index!(self, |index| index.end(point)), point as u32));
-        ends.chain([(SPACE, 0)])
+    /// Going up the hash space from 0, where each arc ends, exclusively. An arc may be empty. Its keys fall on the
+    /// point of the same number, but for those of the last, which wrap round to the first.
+    #[inline(always)]
+    pub(in crate::ring) fn end_of_arc(&self, arc: usize) -> u64 {
+        if arc < self.owners.len() { on_index!(self, |index| index.end(arc)) } else { SPACE }
     }
 }
