@@ -23,10 +23,8 @@ const ORDERS = {
 
 /** @param {Snapshot} snapshot @returns {Row[]} */
 function rowsOf({ ring, loads }) {
-  const otherSide = `only on the ${ring.handoff?.reading === "old" ? "new" : "old"} side`;
-  return membersOf(ring).map((node, index) => {
+  return membersOf(ring).map((node) => {
     const labels = Object.entries(node.meta).map(([key, value]) => `${key}=${value}`);
-    if (index >= ring.nodes.length) labels.unshift(otherSide);
     return { ...node, ...(loads.get(node.id) ?? NO_LOAD), labels };
   });
 }
@@ -47,6 +45,10 @@ function shareCell({ owns, holds, ideal, load }, scale, hasCopies) {
     hasCopies && html("small", { class: "muted" }, ` owns ${percent(owns)}`),
   );
 }
+
+/** The shares are those of the side that is read. @param {Snapshot} snapshot */
+const otherSideCell = ({ ring }) =>
+  html("td", { class: "share muted" }, `only on the ${ring.handoff?.reading === "old" ? "new" : "old"} side`);
 
 /** @param {RingNode} node @param {NodeActions} actions @param {Snapshot} snapshot */
 function actionsCell(node, actions, { ring, algorithm: { weights } }) {
@@ -109,7 +111,7 @@ export function createNodeTable(actions, hueOf, onPick) {
       html("td", { class: "state" }, html("span", { class: `tag ${state}` }, state)),
       html("td", { class: "zone" }, zone ?? "–"),
       html("td", { class: "weight" }, String(weight)),
-      shareCell(row, scale, hasCopies),
+      snapshot.loads.has(id) ? shareCell(row, scale, hasCopies) : otherSideCell(snapshot),
       actions && actionsCell(row, actions, snapshot),
     );
   }
