@@ -1,11 +1,13 @@
 """`export --format`, with the real proxies."""
 
 import json
+import subprocess
 import time
 
-from support import Ring, Ringway, until
+from peers import PASSWORD, Redis
+from support import Process, Ring, Ringway, free_port, until
 
-from proxies import Envoy, Haproxy, Nginx, Proxy, ProxyCase, Twemproxy, free_address, start_web
+from proxies import KEYS, Envoy, Haproxy, Nginx, Proxy, ProxyCase, Twemproxy, free_address, start_web
 
 # Each is also the name of an algorithm that it can express.
 FORMATS = ["nginx", "haproxy", "twemproxy", "envoy"]
@@ -84,6 +86,18 @@ class Placement(ProxyCase):
                 self.output("export", self.ring.name, *flags, given=extra)
                 self.assertIn(written, self.file.read_text())
                 self.assert_agrees(self.start(kind), 3)
+
+    def test_twemproxy_before_redis_with_a_password(self) -> None:
+        servers = [Redis(self.stack) for _ in range(3)]
+        self.define("twemproxy", [server.address for server in servers])
+        flags = [*self.flags(Twemproxy), "--redis", "--extra", "-", "--out", self.file]
+        self.output("export", self.ring.name, *flags, given=f"redis_auth: {PASSWORD}")
+        Process(self.stack, "nutcracker", "-c", self.file, "-a", "127.0.0.1", "-s", free_port())
+        client = ["redis-cli", "-p", self.address.partition(":")[2], "-a", PASSWORD]
+        pairs = [word for key in KEYS for word in [key, "v"]]
+        until(lambda: subprocess.run([*client, "MSET", *pairs], capture_output=True).stdout == b"OK\n")
+        held = {key: server.address for server in servers for key in server.run("KEYS *")}
+        self.assertEqual([held[key] for key in KEYS], self.expected())
 
     def test_each_of_haproxys_hashes(self) -> None:
         nodes = [{"id": str(id), "address": address} for id, address in enumerate(self.servers(Haproxy, 3), 1)]

@@ -149,6 +149,32 @@ fn a_report_of_an_earlier_phase_earns_no_lease() {
 }
 
 #[test]
+fn followers_get_time_to_report_however_long_after_a_restore_the_server_starts() {
+    let (store, restored, file) = (Store::sqlite(), Store::sqlite(), tempfile::NamedTempFile::new().unwrap());
+    let server = store.serve();
+    server.put("r", json!({"nodes": ["a"]})).ok();
+    server.post("r/handoff", json!({"add": ["b"], "settle_seconds": 0})).is(201);
+    crate::backup::run(&store, "backup", file.path());
+    crate::backup::run(&restored, "restore", file.path());
+    sleep(Duration::from_secs(11));
+    let server = restored.serve();
+    sleep(Duration::from_secs(2));
+    step(&server, "advance", "copying").problem(409, "not_settled", "copying");
+}
+
+#[test]
+fn a_clock_that_is_set_back_starts_the_wait_again() {
+    let store = Store::sqlite();
+    let server = store.serve();
+    server.put("r", json!({"nodes": ["a"]})).ok();
+    server.post("r/handoff", json!({"add": ["b"], "settle_seconds": 4})).is(201);
+    assert_eq!([&settled(&server)["change"], &server.get("r/handoff").ok()["since"]], [&json!("added b"), &json!(2)]);
+    store.sql("UPDATE phases SET began_at = began_at + 3600000, cleared_at = cleared_at + 3600000");
+    step(&server, "advance", "copying").problem(409, "not_settled", "copying");
+    settled(&server);
+}
+
+#[test]
 fn a_killed_server_on_sqlite_is_not_waited_for_by_the_next() {
     let store = Store::sqlite();
     let killed = store.serve();
