@@ -47,7 +47,8 @@ def compare(server: harness.Server, stack: contextlib.ExitStack, algorithm: str,
 def main() -> None:
     with contextlib.ExitStack() as stack:
         server, built, source = harness.ringway(stack), harness.scratch(stack), HERE / "peers"
-        run("env", "GO111MODULE=off", "GOPATH=/usr/share/gocode", "go", "build", "-o", built, source / "gomemcache.go")
+        go = ["env", "CGO_ENABLED=0", "GO111MODULE=off", "GOPATH=/usr/share/gocode", "go"]
+        run(*go, "build", "-o", built, source / "gomemcache.go")
         peers: dict[str, list[object]] = {
             "libmemcached-consistent": ["php", source / "memcached.php"],
             "dalli": ["ruby", source / "ring.rb"],

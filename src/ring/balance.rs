@@ -30,8 +30,8 @@ impl Ring {
         let nodes = &self.definition.nodes;
         let mut owned = vec![0; nodes.len()];
         let stretches = Stretches::of([self]);
-        stretches.for_each(|length, [place]| {
-            if let Some(total) = owned.get_mut(usize::from(self.owner_at(place))) {
+        stretches.for_each_with_owners(|length, [owner]| {
+            if let Some(total) = owned.get_mut(usize::from(owner)) {
                 *total += length;
             }
         });

@@ -32,7 +32,7 @@ impl Ring {
     /// What changes owner between this ring and `later`.
     pub fn diff(&self, later: &Ring) -> Diff {
         let (stretches, mut tally) = (Stretches::of([self, later]), Tally::new(self, later));
-        stretches.for_each(|length, [old, new]| tally.add(self.owner_at(old), later.owner_at(new), length));
+        stretches.for_each_with_owners(|length, [old, new]| tally.add(old, new, length));
         let mut diff = tally.into_diff(stretches.are_sampled());
         if self.holders().length().max(later.holders().length()) > 1 {
             diff.holders_moved = self.holders_moved(later, &stretches);

@@ -2,7 +2,7 @@
 //! added up. Rings of one kind that hash keys alike are cut exactly where their layouts allow; for
 //! anything else sample keys stand in.
 
-use super::layout::{Cycle, Layout, Place, SPACE};
+use super::layout::{Cycle, Layout, Place, SPACE, overlay};
 use super::{HashTag, Lister, NOBODY, NodeIndex, Ring};
 
 /// Enough for a standard error of at most 0.002.
@@ -63,39 +63,31 @@ impl<'a, const RINGS: usize> Stretches<'a, RINGS> {
         });
     }
 
-    /// Calls `visit` with each stretch's length and its place in each ring.
+    /// Calls `visit` with each stretch's length and its owner in each ring, or [`NOBODY`].
     #[inline]
-    pub fn for_each(&self, mut visit: impl FnMut(u64, [Place; RINGS])) {
-        let Some((size, cuts)) = &self.cuts else { return self.for_each_alike_in_lists(visit) };
+    pub fn for_each_with_owners(&self, mut visit: impl FnMut(u64, [NodeIndex; RINGS])) {
+        if let Some(cycles) = self.cycles {
+            return overlay(cycles, |length, spans| visit(length, spans.map(|span| span.owner)));
+        }
+        let mut visit_places = |length, places: [Place; RINGS]| {
+            visit(length, std::array::from_fn(|side| self.rings[side].owner_at(places[side])));
+        };
+        let Some((size, cuts)) = &self.cuts else { return self.for_each_alike_in_lists(visit_places) };
         let scaled = |position: u64| (u128::from(position) * u128::from(SPACE) / u128::from(*size)) as u64;
         for (&position, &end) in cuts.iter().zip(cuts.iter().skip(1).chain([size])) {
-            visit(scaled(end) - scaled(position), [Place { key: &[], position, point: 0 }; RINGS]);
+            visit_places(scaled(end) - scaled(position), [Place { key: &[], position, point: 0 }; RINGS]);
         }
     }
 
     #[inline]
     fn for_each_alike_in_lists(&self, mut visit: impl FnMut(u64, [Place; RINGS])) {
-        let Some(cycles) = self.cycles else {
-            let keys = self.rings.map(|ring| self.sample_keys(ring));
-            let places: [Vec<Place>; RINGS] =
-                std::array::from_fn(|side| self.rings[side].places(&keys[side]).collect());
-            let length = SPACE / SAMPLED_KEYS as u64;
-            return (0..SAMPLED_KEYS).for_each(|key| visit(length, places.each_ref().map(|places| places[key])));
-        };
-        // Going round all the cycles at once, a stretch ends wherever an arc of any of them does.
-        let (mut arcs, mut ends, mut start) = ([0; RINGS], cycles.map(|cycle| cycle.end_of_arc(0)), 0);
-        while start < SPACE {
-            for side in 0..RINGS {
-                while ends[side] <= start {
-                    arcs[side] += 1;
-                    ends[side] = cycles[side].end_of_arc(arcs[side]);
-                }
-            }
-            let end = ends.into_iter().fold(SPACE, u64::min);
-            let point = |side: usize| if arcs[side] < cycles[side].owners().len() { arcs[side] as u32 } else { 0 };
-            visit(end - start, std::array::from_fn(|side| Place::at(point(side))));
-            start = end;
+        if let Some(cycles) = self.cycles {
+            return overlay(cycles, |length, spans| visit(length, spans.map(|span| Place::at(span.point))));
         }
+        let keys = self.rings.map(|ring| self.sample_keys(ring));
+        let places: [Vec<Place>; RINGS] = std::array::from_fn(|side| self.rings[side].places(&keys[side]).collect());
+        let length = SPACE / SAMPLED_KEYS as u64;
+        (0..SAMPLED_KEYS).for_each(|key| visit(length, places.each_ref().map(|places| places[key])));
     }
 
     fn sample_keys(&self, ring: &Ring) -> Vec<String> {

@@ -111,8 +111,17 @@ impl<P: Position> Circle<P> {
     /// Where the arc of a point ends, exclusively.
     #[inline]
     pub fn end(&self, point: usize) -> u64 {
-        // A wide circle loses its last two bits, which no share can show.
-        let (start, width) = (self.positions[point].widen() << (64 - self.bits) >> 2, SPACE >> 1 >> (self.bits - 1));
+        self.end_at(self.positions[point])
+    }
+
+    pub fn ends(&self) -> impl Iterator<Item = u64> {
+        self.positions().iter().map(|&position| self.end_at(position))
+    }
+
+    /// A wide circle loses its last two bits, which no share can show.
+    #[inline]
+    fn end_at(&self, position: P) -> u64 {
+        let (start, width) = (position.widen() << (64 - self.bits) >> 2, SPACE >> 1 >> (self.bits - 1));
         start + width * (1 - self.bias)
     }
 

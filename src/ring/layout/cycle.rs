@@ -87,10 +87,8 @@ impl Cycle {
         self.starts(positions).into_iter().map(|start| self.owners[start as usize]).collect()
     }
 
-    /// Going up the hash space from 0, where each arc ends, exclusively. An arc may be empty. Its keys fall on the
-    /// point of the same number, but for those of the last, which wrap round to the first.
-    #[inline(always)]
-    pub(in crate::ring) fn end_of_arc(&self, arc: usize) -> u64 {
-        if arc < self.owners.len() { on_index!(self, |index| index.end(arc)) } else { SPACE }
+    /// Where the keys that fall on a point end, exclusively, in units of [`SPACE`].
+    pub(super) fn end(&self, point: usize) -> u64 {
+        on_index!(self, |index| index.end(point))
     }
 }

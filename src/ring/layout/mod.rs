@@ -4,6 +4,7 @@
 mod circle;
 mod cycle;
 mod merge;
+mod overlay;
 mod sequences;
 mod table;
 mod tracks;
@@ -11,6 +12,7 @@ mod tracks;
 pub(super) use circle::Circle;
 pub use cycle::Cycle;
 pub(super) use cycle::SPACE;
+pub(super) use overlay::overlay;
 pub use sequences::{Sequencer, Sequences, Visit};
 pub(super) use sequences::{by_score, onward};
 pub use table::{SlotTable, TableChange};
