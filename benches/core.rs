@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use ringway::ring::layout::Place;
-use ringway::ring::{Algorithm, Ring, SettingValue};
+use ringway::ring::{Algorithm, PlacementSpec, Ring, SettingValue};
 use ringway::rules::{Change, NodeFields, NodeSpec};
 use support::*;
 
@@ -19,13 +19,20 @@ fn list_all(ring: &Ring, positions: &[u64], n: usize) {
     positions.iter().for_each(|&position| _ = black_box(lister.list(Place::at(cycle.start(position)))));
 }
 
+fn using_setting(algorithm: &str, setting: &'static str, value: &str) -> PlacementSpec {
+    let mut spec = using(algorithm);
+    spec.settings.0.insert(setting, SettingValue::Name(value.to_owned()));
+    spec
+}
+
 fn algorithms(criterion: &mut Criterion) {
-    let defaults = Algorithm::names().into_iter().map(|name| (name.to_owned(), using(name)));
-    let others = ["md5", "djbx33a", "djbx33a-php64"].map(|hash| {
-        let mut spec = using("flexihash");
-        spec.settings.0.insert("hash", SettingValue::Name(hash.to_owned()));
-        (format!("flexihash-{hash}"), spec)
+    let defaults = Algorithm::names().into_iter().map(|name| {
+        // By default it hashes a server's number, and these ids are addresses.
+        let spec = if name == "haproxy" { using_setting(name, "hash_key", "addr-port") } else { using(name) };
+        (name.to_owned(), spec)
     });
+    let others = ["md5", "djbx33a", "djbx33a-php64"]
+        .map(|hash| (format!("flexihash-{hash}"), using_setting("flexihash", "hash", hash)));
     let keys = keys(KEYS);
     for (name, settings) in defaults.chain(others) {
         let ring = create(settings.clone(), plain_nodes(1000));
