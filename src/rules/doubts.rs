@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use icu_normalizer::ComposingNormalizer;
 use icu_properties::CodePointSetData;
 use icu_properties::props::DefaultIgnorableCodePoint;
 
@@ -132,10 +133,10 @@ fn about_zones(before: Option<&Definition>, after: &Definition, delta: &Delta) -
         (before.into_iter().flat_map(zones).collect(), HashSet::default());
     let mut spellings = HashMap::default();
     let doubt = |zone| {
-        let first = *spellings.entry(str::to_lowercase(zone)).or_insert(zone);
+        let first = *spellings.entry(ComposingNormalizer::new_nfkc().normalize(zone).to_lowercase()).or_insert(zone);
         (first != zone && !(known.contains(first) && known.contains(zone))).then(|| {
             format!(
-                "zones {} and {} differ only in case, and would count as two; spell them alike",
+                "zones {} and {} differ only in case or Unicode form, and would count as two; spell them alike",
                 Quoted(first),
                 Quoted(zone)
             )

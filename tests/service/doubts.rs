@@ -19,6 +19,8 @@ fn a_doubtful_ring_is_stored_only_with_force_and_then_stays_writable() {
         (with("ketama", json!(["a\u{200b}"])), "U+200B"),
         (with("ketama", json!(["redis://:hunter2@cache:6379"])), "password"),
         (with("ketama", json!([zoned("a", "east"), zoned("b", "East")])), "only in case"),
+        (with("ketama", json!([zoned("a", "z\u{fc}rich"), zoned("b", "zu\u{308}rich")])), "Unicode form"),
+        (with("ketama", json!([zoned("a", "zone-1"), zoned("b", "zone-\u{ff11}")])), "Unicode form"),
         (with("twemproxy", json!([weighted("a", 1024.), weighted("b", 1024.), weighted("c", 5.)])), "no point"),
         (with("balanced", json!([weighted("a", 1.), weighted("b", 0.000001)])), "no slot"),
     ];
