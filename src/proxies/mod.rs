@@ -105,7 +105,8 @@ impl Format {
             let text = self.pool(name, ring, choices)?;
             if choices.extra.is_some() && self != Format::Envoy {
                 let plain = self.pool(name, ring, &Choices { extra: None, ..choices.clone() })?;
-                let is_same = self.rings_in(&text).context("with --extra")? == self.rings_in(&plain)?;
+                let is_same =
+                    self.rings_in(&text).context("in the pool as written with --extra")? == self.rings_in(&plain)?;
                 ensure!(is_same, "--extra would change where keys go");
             }
             Ok(text)
@@ -130,8 +131,9 @@ impl Format {
 
 impl Choices {
     fn extra_lines(&self, indent: &str) -> Vec<String> {
-        let lines = self.extra.iter().flat_map(|extra| extra.lines()).map(str::trim).filter(|line| !line.is_empty());
-        lines.map(|line| format!("{indent}{line}")).collect()
+        let lines = self.extra.iter().flat_map(|extra| extra.split(['\r', '\n'])).map(str::trim);
+        // A YAML file may start with a marker, which has no place in the middle of a pool.
+        lines.filter(|line| !matches!(*line, "" | "---")).map(|line| format!("{indent}{line}")).collect()
     }
 }
 

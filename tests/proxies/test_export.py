@@ -74,7 +74,7 @@ class Placement(ProxyCase):
         cases: list[tuple[type[Proxy], str, str]] = [
             (Nginx, "keepalive 16;\r\n\r\n  zone web 64k; # shared\r\n", "keepalive 16;"),
             (Haproxy, "timeout server 9s\ndefault-server maxconn 7", "maxconn 7"),
-            (Twemproxy, "  timeout: 9000\n  preconnect: true\n", "timeout: 9000"),
+            (Twemproxy, "---\n  timeout: 9000\r  preconnect: true\n", "timeout: 9000"),
             (Envoy, "connect_timeout: 9s\nignore_health_on_host_removal: true", 'removal": true'),
         ]
         for kind, extra, written in cases:
