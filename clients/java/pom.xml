@@ -4,7 +4,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>ringway</groupId>
   <artifactId>ringway</artifactId>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <name>ringway</name>
   <description>Consistent hashing in your process, kept current by a ringway server</description>
   <licenses>

@@ -17,7 +17,7 @@ spec:
 
   initContainers:
     - name: ringway
-      image: registry.example/ringway:0.2.0
+      image: registry.example/ringway:0.3.0
       # Makes it a sidecar: started before the application, and stopped after it.
       restartPolicy: Always
       args: [serve]

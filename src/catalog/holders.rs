@@ -4,8 +4,56 @@
 
 use std::sync::Arc;
 
-use super::Snapshot;
-use crate::ring::{Definition, Node, NodeIndex, Ring};
+use super::{Snapshot, Uptime};
+use crate::ring::{Definition, FewNodes, Mode, Node, NodeIndex, Ring};
+
+/// Why a version gives no holders.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum HoldersRefused {
+    #[error("{}", Mode::CHOICE)]
+    ModeRequired,
+    #[error("the ring has been restored or undeleted, and its data may have moved on since")]
+    Unconfirmed,
+    #[error(
+        "this process has not been able to report which version it holds, so a handoff may have gone on without it"
+    )]
+    LeaseLapsed,
+}
+
+/// One key's holders: how many nodes it is written to, then those nodes, and then the ones that it is read from.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct KeyHolders(FewNodes);
+
+impl KeyHolders {
+    #[inline]
+    pub fn write(&self) -> &[NodeIndex] {
+        &self.0[1..=usize::from(self.0[0])]
+    }
+
+    #[inline]
+    pub fn read(&self) -> &[NodeIndex] {
+        &self.0[1 + usize::from(self.0[0])..]
+    }
+
+    /// In the order that the type's description gives, for a library to pass on in one piece.
+    pub fn packed(&self) -> &[NodeIndex] {
+        &self.0
+    }
+
+    /// From the holders on the side that is read, and on the other if that is written too.
+    #[inline]
+    fn fill(&mut self, ring: &Ring, own: &[NodeIndex], other: Option<(&OtherSide, &[NodeIndex])>) {
+        self.0.clear();
+        self.0.push(0);
+        own.iter().for_each(|&node| self.0.push(node));
+        if let Some((side, holders)) = other {
+            let numbers = holders.iter().map(|&node| side.numbers[usize::from(node)]);
+            numbers.filter(|number| !own.contains(number)).for_each(|number| self.0.push(number));
+        }
+        self.0[0] = (self.0.len() - 1) as NodeIndex;
+        ring.readable(own).for_each(|node| self.0.push(node));
+    }
+}
 
 /// The side of a handoff that is not read.
 #[derive(Debug)]
@@ -35,17 +83,6 @@ impl OtherSide {
             is_written: read.handoff.as_ref().is_some_and(|handoff| handoff.writes_both()),
         }
     }
-
-    /// Adds those of its `holders` that the list lacks.
-    #[inline]
-    fn add_to(&self, list: &mut Vec<NodeIndex>, holders: &[NodeIndex]) {
-        let read = list.len();
-        for number in holders.iter().map(|&node| self.numbers[usize::from(node)]) {
-            if !list[..read].contains(&number) {
-                list.push(number);
-            }
-        }
-    }
 }
 
 impl Snapshot {
@@ -56,63 +93,81 @@ impl Snapshot {
 
     /// The node behind a number that this version gave out.
     pub fn member(&self, number: NodeIndex) -> &Arc<Node> {
-        let nodes = &self.definition().nodes;
-        match (usize::from(number).checked_sub(nodes.len()), &self.other) {
-            (Some(beyond), Some(other)) => other.snapshot.member(other.own[beyond]),
-            _ => &nodes[usize::from(number)],
+        let (Definition { nodes, pending, .. }, number) = (self.definition(), usize::from(number));
+        match &self.other {
+            _ if number >= self.first_pending() => &pending[number - self.first_pending()],
+            Some(other) if number >= nodes.len() => other.snapshot.member(other.own[number - nodes.len()]),
+            _ => &nodes[number],
         }
     }
 
     pub fn member_count(&self) -> usize {
-        self.definition().nodes.len() + self.other.as_ref().map_or(0, |other| other.own.len())
+        self.first_pending() + self.definition().pending.len()
     }
 
     pub fn member_number(&self, id: &str) -> Option<NodeIndex> {
         let on_other_side = || {
             let other = self.other.as_ref()?;
-            Some(other.numbers[other.snapshot.definition().nodes.get_index_of(id)?])
+            Some(other.numbers[other.snapshot.definition().nodes.get_index_of(id)?].into())
         };
-        self.definition().nodes.get_index_of(id).map(|index| index as NodeIndex).or_else(on_other_side)
+        let pending = || Some(self.first_pending() + self.definition().pending.get_index_of(id)?);
+        self.definition()
+            .nodes
+            .get_index_of(id)
+            .or_else(on_other_side)
+            .or_else(pending)
+            .map(|number| number as NodeIndex)
     }
 
-    /// Whether this process may answer `holders`. If not, a handoff may have gone on without it.
-    #[inline]
-    pub fn has_lease(&self) -> bool {
-        self.outdated_since.get().is_none() && self.lease.runs()
+    fn first_pending(&self) -> usize {
+        self.definition().nodes.len() + self.other.as_ref().map_or(0, |other| other.own.len())
     }
 
-    /// The nodes to write a key to, and how many of them, from the first, it can be read from.
+    /// Whether this process may answer `holders` from this version.
+    ///
+    /// One that has been replaced may not, since the lease goes on to whatever phase is reported next.
     #[inline]
-    pub fn holders_of(&self, key: &[u8]) -> (Vec<NodeIndex>, usize) {
-        let position = self.ring.position(key);
-        let mut list = self.ring.holders_at(key, position);
-        let read = list.len();
-        if let Some((other, ring)) = self.written_side() {
-            let position = if ring.hashes_like(&self.ring) { position } else { ring.position(key) };
-            other.add_to(&mut list, &ring.holders_at(key, position));
+    pub fn check_holders(&self, now: Uptime) -> Result<(), HoldersRefused> {
+        match self.definition() {
+            Definition { mode: None, .. } => Err(HoldersRefused::ModeRequired),
+            Definition { is_unconfirmed: true, .. } => Err(HoldersRefused::Unconfirmed),
+            _ if self.lease.runs_at(now) && self.outdated_since.get().is_none() && !self.may_be_replaced() => Ok(()),
+            _ => Err(HoldersRefused::LeaseLapsed),
         }
-        (list, read)
+    }
+
+    /// `None` if the key has no node to be read from.
+    #[inline]
+    pub fn holders_of(&self, key: &[u8]) -> Option<KeyHolders> {
+        let (position, mut own, mut others) = (self.ring.position(key), FewNodes::new(), FewNodes::new());
+        self.ring.find_holders(key, position, &mut own);
+        let written = self.written_side().map(|(side, ring)| {
+            let position = if ring.hashes_like(&self.ring) { position } else { ring.position(key) };
+            ring.find_holders(key, position, &mut others);
+            (side, &others[..])
+        });
+        let mut holders = KeyHolders::default();
+        holders.fill(&self.ring, &own, written);
+        (!own.is_empty()).then_some(holders)
     }
 
     /// The same for each key in turn, until `take` fails. Several times cheaper per key.
     pub fn for_holders_of<K: AsRef<[u8]>, E>(
         &self,
         keys: &[K],
-        mut take: impl FnMut(&[NodeIndex], usize) -> Result<(), E>,
+        mut take: impl FnMut(Option<&KeyHolders>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (positions, mut read, mut list) = (self.ring.positions(keys), self.ring.holders(), Vec::new());
-        let mut written = self.written_side().map(|(other, ring)| {
+        let (positions, mut read, mut holders) =
+            (self.ring.positions(keys), self.ring.holders(), KeyHolders::default());
+        let mut written = self.written_side().map(|(side, ring)| {
             let positions = if ring.hashes_like(&self.ring) { positions.clone() } else { ring.positions(keys) };
-            (other, ring.holders(), ring.places_at(keys, positions))
+            (side, ring.holders(), ring.places_at(keys, positions))
         });
         for place in self.ring.places_at(keys, positions) {
-            list.clear();
-            list.extend_from_slice(read.list(place));
-            let count = list.len();
-            if let Some((other, lister, places)) = &mut written {
-                places.next().into_iter().for_each(|place| other.add_to(&mut list, lister.list(place)));
-            }
-            take(&list, count)?;
+            let own = read.list(place);
+            let others = written.as_mut().and_then(|(side, lister, places)| Some((*side, lister.list(places.next()?))));
+            holders.fill(&self.ring, own, others);
+            take((!own.is_empty()).then_some(&holders))?;
         }
         Ok(())
     }

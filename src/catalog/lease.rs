@@ -1,6 +1,5 @@
 //! A follower's right to answer `holders` for one ring. While it runs, no handoff goes on without that follower.
 
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
@@ -10,16 +9,38 @@ pub const FIRST_REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 const UNREPORTED: u64 = 0;
 const LAPSED: u64 = 1;
 
-static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+/// A time in milliseconds, on a clock that is never set and that runs on while the machine is suspended.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Uptime(pub u64);
 
-/// When it ends, in milliseconds from `EPOCH`. A ring's versions share it.
+impl Uptime {
+    #[cfg(unix)]
+    #[inline]
+    pub fn now() -> Uptime {
+        use rustix::time::{ClockId, clock_gettime};
+        // `Instant` stops during suspension on Linux and macOS. On macOS, this clock does not.
+        #[cfg(not(target_os = "linux"))]
+        let time = clock_gettime(ClockId::Monotonic);
+        #[cfg(target_os = "linux")]
+        let time = clock_gettime(ClockId::Boottime);
+        Uptime(time.tv_sec as u64 * 1000 + time.tv_nsec as u64 / 1_000_000)
+    }
+
+    #[cfg(not(unix))]
+    pub fn now() -> Uptime {
+        static START: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
+        Uptime(START.elapsed().as_millis() as u64)
+    }
+}
+
+/// When it ends, as an [`Uptime`]. A version hands it on to the next, but not to an earlier one.
 #[derive(Debug, Default)]
 pub struct Lease(AtomicU64);
 
 impl Lease {
     #[inline]
-    pub fn runs(&self) -> bool {
-        millis(Instant::now()).max(LAPSED) < self.0.load(SeqCst)
+    pub(super) fn runs_at(&self, now: Uptime) -> bool {
+        now.0.max(LAPSED) < self.0.load(SeqCst)
     }
 
     /// No report of the ring has succeeded or failed yet.
@@ -34,8 +55,8 @@ impl Lease {
         }
     }
 
-    pub(super) fn extend_to(&self, end: Instant) {
-        self.0.fetch_max(millis(end), SeqCst);
+    pub(super) fn renew(&self, from: Uptime, length: Duration) {
+        self.0.fetch_max(from.0 + length.as_millis() as u64, SeqCst);
     }
 
     pub(super) fn note_failed_report(&self) {
@@ -49,9 +70,4 @@ impl Lease {
     pub(super) fn start_over(&self) {
         self.0.store(UNREPORTED, SeqCst);
     }
-}
-
-#[inline]
-fn millis(time: Instant) -> u64 {
-    time.saturating_duration_since(*EPOCH).as_millis() as u64
 }

@@ -10,7 +10,7 @@ mod snapshot;
 mod subscription;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed, Ordering::SeqCst};
 use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
@@ -18,9 +18,10 @@ use foldhash::fast::RandomState;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-pub use holdings::{Holdings, Receipt, new_follower_id};
+pub use holders::{HoldersRefused, KeyHolders};
+pub use holdings::{Held, Holdings, Receipt, Reporter, new_follower_id};
 pub use json_strings::JsonStrings;
-pub use lease::{FIRST_REPORT_TIMEOUT, Lease};
+pub use lease::{FIRST_REPORT_TIMEOUT, Lease, Uptime};
 pub use snapshot::Snapshot;
 pub use subscription::{Selection, Subscription};
 
@@ -125,9 +126,21 @@ impl Catalog {
         self.read(name, Arc::clone)
     }
 
-    /// A ring, and whether this process may answer `holders` from it.
-    pub fn leased(&self, name: &str) -> Result<(Arc<Snapshot>, bool), Error> {
-        self.read(name, |snapshot| (snapshot.clone(), snapshot.has_lease()))
+    /// [`Catalog::read`], asking again if the answer is a failure from a version that has just been replaced.
+    #[inline]
+    pub fn read_newest<T, E>(
+        &self,
+        name: &str,
+        read: impl Fn(&Arc<Snapshot>) -> Result<T, E>,
+    ) -> Result<Result<T, E>, Error> {
+        loop {
+            let unless_overtaken = |snapshot: &Arc<Snapshot>| {
+                Some(read(snapshot)).filter(|outcome| outcome.is_ok() || !snapshot.may_be_replaced())
+            };
+            if let Some(outcome) = self.read(name, unless_overtaken)? {
+                return Ok(outcome);
+            }
+        }
     }
 
     pub fn is_loaded(&self) -> bool {
@@ -162,19 +175,16 @@ impl Catalog {
         let before = self.rings.load_full();
         let empty = || Rings::new_with_hasher_and_ptr_kind(RandomState::default());
         let (mut rings, mut names) = (before.as_deref().cloned().unwrap_or_else(empty), Vec::new());
+        let (mut replaced, mut published) = (Vec::new(), Vec::new());
         for (name, entry) in changes {
             if let Some(old) = rings.get(&name) {
                 totals.memory -= old.memory();
                 totals.fingerprint -= old.head.fingerprint();
-                if let Ok(snapshot) = &old.snapshot {
-                    snapshot.is_replaced.store(true, Relaxed);
-                }
+                replaced.extend(old.snapshot.clone());
             }
             match entry {
                 Some(new) => {
-                    if let Ok(snapshot) = &new.snapshot {
-                        snapshot.is_replaced.store(false, Relaxed);
-                    }
+                    published.extend(new.snapshot.clone());
                     totals.memory += new.memory();
                     totals.fingerprint += new.head.fingerprint();
                     rings.insert_mut(name.clone(), new);
@@ -184,6 +194,9 @@ impl Catalog {
             names.push(name);
         }
         totals.rings = rings.size();
+        // Before the new versions can be reported, and as late as that allows, since a reader may wait for the store.
+        replaced.iter().for_each(|snapshot| snapshot.is_replaced.store(true, SeqCst));
+        published.iter().for_each(|snapshot| snapshot.is_replaced.store(false, SeqCst));
         self.rings.store(Some(Arc::new(rings)));
         // The old ring is freed as `before` goes, and that needs no lock.
         drop(totals);

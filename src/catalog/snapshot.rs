@@ -1,5 +1,5 @@
 use std::any::Any;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -62,18 +62,19 @@ impl Snapshot {
         let other = other.map(|other| OtherSide::new(&definition, Arc::new(other)));
         let ring = Ring::build(definition, sides[0].map(|related| &related.ring));
         let lookups = related.map(|related| related.lookups.clone()).unwrap_or_default();
+        let lease = earlier.filter(|earlier| earlier.head.ring_id == head.ring_id).map(|earlier| earlier.lease.clone());
         Snapshot {
             name,
             head,
             ring,
             build_time: started.elapsed(),
             lookups,
-            lease: related.map(|related| related.lease.clone()).unwrap_or_default(),
+            lease: lease.unwrap_or_default(),
             other,
             memo: OnceLock::new(),
             memory,
             outdated_since: OnceLock::new(),
-            is_replaced: AtomicBool::new(false),
+            is_replaced: AtomicBool::new(true),
             steps,
             ids,
             addresses,
@@ -105,10 +106,10 @@ impl Snapshot {
         self.memo.get_or_init(|| Box::new(T::default())).downcast_ref()
     }
 
-    /// False for as long as its catalog answers from it. That is quicker to ask than the catalog is.
+    /// False only while a catalog answers from it. That is quicker to ask than the catalog is.
     #[inline]
     pub fn may_be_replaced(&self) -> bool {
-        self.is_replaced.load(Relaxed)
+        self.is_replaced.load(SeqCst)
     }
 
     pub fn definition(&self) -> &Definition {

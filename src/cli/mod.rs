@@ -38,7 +38,7 @@ struct Cli {
 enum Command {
     /// Run the service
     Serve(Box<options::ServeOptions>),
-    /// Create, inspect, roll back and delete rings
+    /// Create, inspect, change, roll back and delete rings
     #[command(subcommand)]
     Ring(rings::RingCommand),
     /// Add, change and remove nodes, and see what that moves

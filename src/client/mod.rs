@@ -24,6 +24,7 @@
 
 mod error;
 mod follower;
+mod handoff;
 mod registration;
 mod ring;
 mod server;
@@ -38,12 +39,13 @@ use serde::de::DeserializeOwned;
 
 pub use error::Error;
 pub use follower::{Answer, Follower, FollowerBuilder, Holders, LiveRing, LookupError};
+pub use handoff::Step;
 pub use registration::{DEFAULT_TTL_SECONDS, Registration};
 #[cfg(feature = "server")]
 pub(crate) use ring::Batch;
 pub use ring::{BatchOptions, Change, Condition, Etag, RingClient, Tagged, WriteOptions};
 
-use crate::wire::{AlgorithmList, Code, RingList, STALENESS};
+use crate::wire::{AlgorithmList, AllFollowers, Code, Forgotten, RingList, STALENESS};
 use server::Server;
 
 /// The result of a call.
@@ -128,6 +130,17 @@ impl Client {
     /// The algorithms that the server has, with their settings.
     pub async fn algorithms(&self) -> Result<AlgorithmList> {
         Ok(self.call(Method::GET, &["v1", "algorithms"], |request| request).await?.value)
+    }
+
+    /// Every follower of any ring. It needs a `write` token that covers all rings.
+    pub async fn followers(&self) -> Result<AllFollowers> {
+        Ok(self.call(Method::GET, &["v1", "followers"], |request| request).await?.value)
+    }
+
+    /// Forgets the followers that have this id, that report with the token of this name, or both.
+    pub async fn forget_followers(&self, id: Option<&str>, token: Option<&str>) -> Result<Forgotten> {
+        let query = [("id", id), ("token", token)];
+        Ok(self.call(Method::DELETE, &["v1", "followers"], |request| request.query(&query)).await?.value)
     }
 
     /// Succeeds if a server is ready.

@@ -5,8 +5,8 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Change, Error, Result, RingClient, WriteOptions};
-use crate::wire::{Code, NodeChanges, NodeInput};
+use super::{Change, Error, Result, RingClient, Tagged, WriteOptions};
+use crate::wire::{Code, Mode, Node, NodeChanges, NodeInput, NodeState};
 
 /// The TTL of a node that registers without giving one.
 pub const DEFAULT_TTL_SECONDS: u32 = 15;
@@ -34,7 +34,8 @@ impl RingClient {
     /// Registers a node, sends its heartbeats, and registers it again if the ring forgets it.
     ///
     /// It fails if the server refuses the node. If no server answers, it succeeds and keeps trying,
-    /// so that a program can start while ringway is away. The same goes for a new node during a handoff.
+    /// so that a program can start while ringway is away. The same goes for a new node during a handoff, and for a
+    /// data ring's node that returns at a new address before it has expired.
     pub async fn register(&self, mut node: NodeInput) -> Result<Registration> {
         let id = node.id.clone().ok_or_else(|| Error::Setup("a node needs an id".to_owned()))?;
         let ttl = Duration::from_secs((*node.ttl_seconds.get_or_insert(DEFAULT_TTL_SECONDS)).into());
@@ -44,7 +45,7 @@ impl RingClient {
         let interval = ttl / BEATS_PER_TTL;
         let mut member = Member { ring: self.clone(), id: id.clone(), node, interval, is_registered: false };
         match member.beat(LONGEST_CALL).await {
-            Err(error) if !error.is_temporary() && error.code() != Some(Code::HandoffUnderWay) => return Err(error),
+            Err(error) if !member.may_be_taken_later(&error).await => return Err(error),
             Err(error) => tracing::warn!(ring = self.name(), node = id, %error, "cannot register yet"),
             Ok(()) => {}
         }
@@ -57,7 +58,7 @@ impl RingClient {
 }
 
 impl Registration {
-    /// Stops the heartbeats and removes the node, so that its keys move at once.
+    /// Stops the heartbeats and removes the node, so that its keys move at once. A data ring's holder only expires.
     pub async fn leave(self) -> Result<()> {
         self.heartbeats.abort();
         _ = self.heartbeats.await;
@@ -69,6 +70,25 @@ impl Registration {
 }
 
 impl Member {
+    async fn may_be_taken_later(&self, refusal: &Error) -> bool {
+        match refusal.code() {
+            Some(Code::HandoffUnderWay) => true,
+            Some(Code::ConfirmationRequired) => {
+                self.ring.read(None).await.is_ok_and(|Tagged { value: ring, .. }| {
+                    let is_elsewhere =
+                        |node: &Node| self.node.address.as_ref().is_some_and(|ours| *ours != node.address);
+                    let is_about_to_expire =
+                        |node: &Node| node.state != NodeState::Expired && node.ttl_seconds.is_some();
+                    ring.mode == Some(Mode::Data)
+                        && ring
+                            .members()
+                            .any(|node| node.id == self.id && is_elsewhere(node) && is_about_to_expire(node))
+                })
+            }
+            _ => refusal.is_temporary(),
+        }
+    }
+
     async fn keep_beating(mut self) {
         let (mut began, mut is_failing) = (Instant::now(), !self.is_registered);
         loop {

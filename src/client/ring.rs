@@ -11,9 +11,9 @@ use super::server::Unparsed;
 use super::{Client, Result, etag_of};
 use crate::ring::Head;
 use crate::wire::{
-    Balance, Diff, Encoding, FollowerList, Handoff, HandoffMovePage, HandoffRequest, Heartbeats, HeartbeatsRecorded,
-    History, HoldersBatch, KeyPage, KeysChanged, Lookup, LookupBatch, LookupList, LookupListBatch, MovePage,
-    NodeChanges, NodeInput, Phase, PreviewRequest, Ring, RingInput, RollbackRequest, StepRequest,
+    Balance, Diff, Encoding, FollowerList, Heartbeats, HeartbeatsRecorded, History, HoldersBatch, KeyPage, KeysChanged,
+    Lookup, LookupBatch, LookupList, LookupListBatch, MovePage, NodeChanges, NodeInput, PreviewRequest, Ring,
+    RingInput, RollbackRequest,
 };
 
 /// Calls about one ring. [`Client::ring`] makes one.
@@ -100,7 +100,7 @@ impl Etag {
 }
 
 impl Change {
-    fn to_request(&self) -> PreviewRequest {
+    pub(super) fn to_request(&self) -> PreviewRequest {
         let mut body = PreviewRequest::default();
         match self.clone() {
             Change::Ring(ring) => body.ring = Some(ring),
@@ -124,6 +124,11 @@ impl WriteOptions {
             condition: preview.etag.clone().map_or(Condition::Absent, Condition::At),
             ..WriteOptions::default()
         }
+    }
+
+    /// All but `remap`, which only some routes take.
+    pub(super) fn put_on(&self, request: RequestBuilder) -> RequestBuilder {
+        self.condition.put_on(request).query(&[("force", self.force.then_some(true))])
     }
 }
 
@@ -206,9 +211,18 @@ impl RingClient {
 
     /// What a change would do. With `at`, it is refused unless the ring is still at that version.
     pub async fn preview(&self, change: &Change, at: Option<&Etag>) -> Result<Tagged<Diff>> {
-        let body = change.to_request();
+        self.preview_as(change, at, false).await
+    }
+
+    pub(super) async fn preview_as(
+        &self,
+        change: &Change,
+        at: Option<&Etag>,
+        is_handoff: bool,
+    ) -> Result<Tagged<Diff>> {
+        let (body, query) = (change.to_request(), [("handoff", is_handoff.then_some(true))]);
         let condition = at.cloned().map_or(Condition::None, Condition::At);
-        self.call(Method::POST, &["preview"], |request| condition.put_on(request).json(&body)).await
+        self.call(Method::POST, &["preview"], |request| condition.put_on(request).query(&query).json(&body)).await
     }
 
     /// Makes a change, and returns the ring's version after it.
@@ -220,7 +234,7 @@ impl RingClient {
             Change::Rollback(_) => (Method::POST, &["rollback"]),
         };
         let complete = |request| {
-            let request = options.condition.put_on(request).query(&[("force", options.force.then_some(true))]);
+            let request = options.put_on(request);
             match change {
                 Change::Ring(ring) => request.query(&[("remap", options.remap)]).json(ring),
                 Change::Nodes(changes) => request.json(changes),
@@ -231,49 +245,23 @@ impl RingClient {
         Ok(self.call::<Versioned>(method, route, complete).await?.value.version)
     }
 
-    /// Begins to make a change in phases. `settle_seconds` is the longest that a caller takes over one operation.
-    pub async fn begin_handoff(&self, change: &Change, settle_seconds: u32, options: &WriteOptions) -> Result<Handoff> {
-        let PreviewRequest { add, remove, patch, ring, version, .. } = change.to_request();
-        let body = HandoffRequest { add, remove, patch, ring, version, settle_seconds: Some(settle_seconds) };
-        let query = [("remap", options.remap), ("force", options.force)];
-        Ok(self
-            .call(Method::POST, &["handoff"], |request| options.condition.put_on(request).query(&query).json(&body))
-            .await?
-            .value)
-    }
-
-    /// How far the ring's handoff has got.
-    pub async fn handoff(&self) -> Result<Handoff> {
-        self.get("handoff", &()).await
-    }
-
-    /// Moves the handoff on from a phase that has settled.
-    ///
-    /// If a node has been out meanwhile, it is refused with `confirmation_required`. Copy again, and then `force` it.
-    pub async fn advance_handoff(&self, from: Phase, force: bool) -> Result<Handoff> {
-        Ok(self
-            .call(Method::POST, &["handoff", "advance"], |request| {
-                request.query(&[("force", force)]).json(&StepRequest { from })
-            })
-            .await?
-            .value)
-    }
-
-    /// Moves the handoff back from a phase that has settled.
-    pub async fn back_handoff(&self, from: Phase) -> Result<Handoff> {
-        Ok(self.call(Method::POST, &["handoff", "back"], |request| request.json(&StepRequest { from })).await?.value)
-    }
-
-    /// A page of the tracked keys to copy or, in `cleaning`, to delete.
-    pub async fn handoff_moves(&self, after: Option<&str>) -> Result<HandoffMovePage> {
-        Ok(self.call(Method::GET, &["handoff", "moves"], |request| request.query(&[("after", after)])).await?.value)
-    }
-
     /// Deletes the ring, and returns its last version. A rollback to that brings it back, while it is kept.
+    ///
+    /// Deleting a data ring is doubted, and needs [`RingClient::delete_with`].
     pub async fn delete(&self, condition: &Condition) -> Result<Option<u64>> {
+        self.delete_with(&WriteOptions { condition: condition.clone(), ..WriteOptions::default() }).await
+    }
+
+    /// The same, with a choice of `force`.
+    pub async fn delete_with(&self, options: &WriteOptions) -> Result<Option<u64>> {
         let (_, response) =
-            self.client.send(Method::DELETE, &self.path(&[]), |request| condition.put_on(request)).await?;
+            self.client.send(Method::DELETE, &self.path(&[]), |request| options.put_on(request)).await?;
         Ok(etag_of(&response).and_then(|etag| etag.version()))
+    }
+
+    /// Says that a restored or undeleted data ring's keys are where it places them. Returns its version after that.
+    pub async fn confirm(&self, condition: &Condition) -> Result<u64> {
+        Ok(self.call::<Versioned>(Method::POST, &["confirm"], |request| condition.put_on(request)).await?.value.version)
     }
 
     /// Says that a node with a TTL is alive. On `node_not_found`, register it again.
@@ -330,11 +318,11 @@ impl RingClient {
         server.receive(response).await
     }
 
-    async fn get<T: DeserializeOwned>(&self, route: &str, query: &impl Serialize) -> Result<T> {
+    pub(super) async fn get<T: DeserializeOwned>(&self, route: &str, query: &impl Serialize) -> Result<T> {
         Ok(self.call(Method::GET, &[route], |request| request.query(query)).await?.value)
     }
 
-    async fn call<T: DeserializeOwned>(
+    pub(super) async fn call<T: DeserializeOwned>(
         &self,
         method: Method,
         route: &[&str],

@@ -7,7 +7,9 @@ use crate::wire::Table;
 pub fn document(name: &str, ring: &Definition, notes: &[String]) -> String {
     let placement = &ring.placement;
     let mut lines = Vec::from_iter(notes.iter().map(|note| format!("# {}", note.replace(is_unprintable, " "))));
-    lines.extend([format!("name: {}", scalar(name)), format!("algorithm: {}", placement.algorithm().name)]);
+    lines.push(format!("name: {}", scalar(name)));
+    lines.extend(ring.mode.map(|mode| format!("mode: {}", mode.name())));
+    lines.push(format!("algorithm: {}", placement.algorithm().name));
     lines.extend(placement.settings().0.iter().map(|(name, value)| match value {
         SettingValue::Name(text) => format!("{name}: {}", scalar(text)),
         value => format!("{name}: {value}"),

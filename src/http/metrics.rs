@@ -155,11 +155,21 @@ impl Scrape {
         let mut family = encoder.encode_descriptor("ring_nodes", "Nodes by state.", None, MetricType::Gauge)?;
         for ring in &self.rings {
             for state in State::ALL {
-                let count = ring.definition().nodes.values().filter(|node| node.state() == state).count() as i64;
-                family.encode_family(&[("ring", &*ring.name), ("state", state.name())])?.encode_gauge(&count)?;
+                let count = match state {
+                    State::Pending if !ring.definition().is_data() => continue,
+                    State::Pending => ring.definition().pending.len(),
+                    _ => ring.definition().nodes.values().filter(|node| node.state() == state).count(),
+                };
+                family
+                    .encode_family(&[("ring", &*ring.name), ("state", state.name())])?
+                    .encode_gauge(&(count as i64))?;
             }
         }
-        Ok(())
+        let help = "1 while a data ring that was restored or undeleted gives no holders.";
+        let mut family = encoder.encode_descriptor("ring_unconfirmed", help, None, MetricType::Gauge)?;
+        self.rings.iter().filter(|ring| ring.definition().is_data()).try_for_each(|ring| {
+            family.encode_family(&[("ring", &*ring.name)])?.encode_gauge(&i64::from(ring.definition().is_unconfirmed))
+        })
     }
 
     fn encode_followers(&self, encoder: &mut DescriptorEncoder) -> fmt::Result {

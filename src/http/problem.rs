@@ -59,14 +59,31 @@ impl From<rules::Error> for Problem {
             NodeNotFound(_) => problem(Code::NodeNotFound).advise("check the id, or register the node"),
             NodeExists(_) => problem(Code::PreconditionFailed).advise("leave out If-None-Match to replace it"),
             OutOfScope(_) => problem(Code::Forbidden),
+            ModeRequired => catalog::HoldersRefused::ModeRequired.into(),
+            HandoffRequired { .. } => problem(Code::HandoffRequired).advise("POST the change to the ring's /handoff"),
+            HolderOut(_) => problem(Code::HolderOut).advise("to accept the risk, repeat the request with ?force=true"),
             HandoffUnderWay => {
                 problem(Code::HandoffUnderWay).advise("try again once it has; GET its /handoff to see how far it is")
             }
             NoHandoff => problem(Code::NoHandoff),
             WrongPhase(_) => problem(Code::WrongPhase),
             NotSettled(_) => problem(Code::NotSettled).advise("GET the ring's /handoff to see whom it waits for"),
-            NoNodesToRead => problem(Code::NoNodes),
+            NoNodesToRead | KeyWithoutHolder => problem(Code::NoNodes),
         }
+    }
+}
+
+impl From<catalog::HoldersRefused> for Problem {
+    fn from(refusal: catalog::HoldersRefused) -> Problem {
+        use catalog::HoldersRefused::*;
+        let (code, advice) = match refusal {
+            ModeRequired => (Code::ModeRequired, r#"PUT the ring with {"mode": "cache"} or {"mode": "data"}"#),
+            Unconfirmed => {
+                (Code::RingUnconfirmed, "check that it places the keys where they are, and then POST its /confirm")
+            }
+            LeaseLapsed => (Code::LeaseLapsed, "ask another, or try again; lookups still answer"),
+        };
+        Problem::new(code, refusal.to_string()).advise(advice)
     }
 }
 
@@ -106,7 +123,9 @@ impl From<registry::Error> for Problem {
                 &format!("If-Match is not the ring's ETag, which is now that of version {version}"),
                 "read or preview it again, and send that ETag, without any W/ that a compressing proxy put before it",
             ),
-            TooManyFollowers(_) => Problem::new(Code::TooManyFollowers, text),
+            TooManyFollowers { .. } => {
+                Problem::new(Code::TooManyFollowers, text).advise("an admin can list and forget them at /v1/followers")
+            }
             QueueFull(_) => Problem::new(Code::TooManyWrites, text),
         }
     }

@@ -23,8 +23,11 @@ pub enum Error {
     NotAsExpected(Option<u64>),
     #[error("{0} writes are queued already; nothing was changed")]
     QueueFull(usize),
-    #[error("the service is at its limit of {0} followers, or of the rings that they hold between them")]
-    TooManyFollowers(usize),
+    #[error(
+        "the service is at its limit of {most} followers, or this token at its share of {share}, or they hold too many \
+         rings between them"
+    )]
+    TooManyFollowers { most: usize, share: usize },
 }
 
 impl Error {

@@ -1,4 +1,4 @@
-//! How far each handoff's phase is from settling. Every replica keeps looking; the store remembers.
+//! How far each ring's phase is from settling. Every replica keeps looking, and the first to see it settle says so in the store.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,13 +9,18 @@ use tokio::time::{Instant, sleep};
 
 use super::{Result, Shared};
 use crate::catalog::{Selection, Snapshot};
-use crate::rules::{self, handoff};
+use crate::rules::handoff;
+use crate::store::{PhaseId, kind};
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
+/// By ring: since when this replica has known that no follower is behind a phase. It is timed here, and not by the
+/// database's clock, which can jump.
+pub type Clearings = Mutex<HashMap<Arc<str>, (PhaseId, Instant)>>;
+
 pub struct Handoffs {
     shared: Arc<Shared>,
-    /// For each ring in a handoff: what was last seen, of which version, and when.
+    /// For each ring that is being looked at: what was last seen, of which version, and when.
     seen: Mutex<HashMap<Arc<str>, (Progress, u64, Instant)>>,
 }
 
@@ -34,12 +39,17 @@ impl Handoffs {
         Handoffs { shared, seen: Mutex::default() }
     }
 
-    /// Fails if the ring has no handoff.
+    /// Of the phase that the ring is in: its handoff's, or else the last that it began.
     pub async fn progress(&self, snapshot: &Snapshot) -> Result<Progress> {
         progress(&self.shared, snapshot).await
     }
 
-    /// The same as it was a moment ago, without asking the store.
+    /// The version that began that phase, or 0 if the ring has had none.
+    pub async fn phase_began(&self, snapshot: &Snapshot) -> Result<u64> {
+        Ok(self.shared.store.phase(snapshot.head.ring_id).await?.map_or(0, |phase| phase.id.since))
+    }
+
+    /// A handoff's progress as it was a moment ago, without asking the store.
     pub fn last_seen(&self, ring: &str) -> Option<Progress> {
         let (progress, _, at) = self.seen.lock().get(ring)?.clone();
         Some(Progress { age: progress.age + at.elapsed(), ..progress })
@@ -52,45 +62,63 @@ impl Handoffs {
         let mut rings: HashSet<Arc<str>> = catalog.heads().into_keys().collect();
         loop {
             rings.extend(changes.take_changed());
-            let in_handoff =
-                |name: &Arc<str>| catalog.get(name).ok().filter(|ring| ring.definition().handoff.is_some());
-            let snapshots: Vec<_> = rings.iter().filter_map(in_handoff).collect();
-            rings = snapshots.iter().map(|snapshot| snapshot.name.clone()).collect();
-            self.seen.lock().retain(|name, _| rings.contains(name));
-            for snapshot in snapshots {
-                let version = snapshot.head.version;
-                let is_known =
-                    self.seen.lock().get(&snapshot.name).is_some_and(|(seen, of, _)| seen.is_settled && *of == version);
-                if !is_known && let Ok(progress) = self.progress(&snapshot).await {
-                    self.seen.lock().insert(snapshot.name.clone(), (progress, version, Instant::now()));
-                }
+            for snapshot in Vec::from_iter(rings.drain().filter_map(|name| catalog.get(&name).ok())) {
+                let is_in_handoff = snapshot.definition().handoff.is_some();
+                let is_unsettled = (is_in_handoff || snapshot.definition().is_data()) && !self.look_at(&snapshot).await;
+                rings.extend((is_in_handoff || is_unsettled).then(|| snapshot.name.clone()));
             }
+            self.seen.lock().retain(|name, _| rings.contains(name));
+            self.shared.clearings.lock().retain(|name, _| rings.contains(name));
             sleep(LOOK_EVERY).await;
         }
+    }
+
+    /// Returns whether its phase has settled.
+    async fn look_at(&self, snapshot: &Snapshot) -> bool {
+        let version = snapshot.head.version;
+        if self.seen.lock().get(&snapshot.name).is_some_and(|(seen, of, _)| seen.is_settled && *of == version) {
+            return true;
+        }
+        let Ok(progress) = self.progress(snapshot).await else { return false };
+        let is_settled = progress.is_settled;
+        self.seen.lock().insert(snapshot.name.clone(), (progress, version, Instant::now()));
+        is_settled
     }
 }
 
 pub(super) async fn progress(shared: &Shared, snapshot: &Snapshot) -> Result<Progress> {
-    let (store, head) = (&shared.store, snapshot.head);
-    let handoff = snapshot.definition().handoff.as_ref().ok_or(rules::Error::NoHandoff)?;
+    let (store, name, head) = (&shared.store, &snapshot.name, snapshot.head);
     // The store may have moved on since the snapshot.
-    let Some(mut phase) = store.phase(head.ring_id).await?.filter(|phase| phase.since <= head.version) else {
+    let Some(phase) = store.phase(head.ring_id).await?.filter(|phase| phase.id.since <= head.version) else {
         return Ok(Progress::default());
     };
-    let mut waiting_for = Vec::new();
-    if phase.clear_for.is_none() {
-        let followers = store.holders(&snapshot.name).await?.into_iter();
-        let behind = followers.filter(|follower| handoff::is_behind(follower.version, phase.since, head.version));
-        waiting_for.extend(behind.map(|follower| follower.id));
-        if waiting_for.is_empty() && !phase.is_relisting {
-            store.note_cleared(head.ring_id, phase.since).await?;
-            phase.clear_for = Some(Duration::ZERO);
-        }
+    let mut progress =
+        Progress { is_settled: phase.is_settled, waiting_for: Vec::new(), since: phase.id.since, age: phase.age };
+    if phase.is_settled {
+        return Ok(progress);
     }
-    Ok(Progress {
-        is_settled: handoff::has_settled(handoff, phase.clear_for),
-        waiting_for,
-        since: phase.since,
-        age: phase.age,
-    })
+    let cleared = shared.clearings.lock().get(name).filter(|(cleared, _)| *cleared == phase.id).map(|&(_, at)| at);
+    let clear_for = match cleared {
+        Some(at) => at.elapsed(),
+        None => {
+            let mut followers = store.holders(name).await?;
+            followers.retain(|follower| {
+                follower.kind != kind::EXPORT
+                    && handoff::is_behind(follower.proven_version, phase.id.since, head.version)
+            });
+            if !followers.is_empty() {
+                return Ok(Progress {
+                    waiting_for: followers.into_iter().map(|follower| follower.id).collect(),
+                    ..progress
+                });
+            }
+            shared.clearings.lock().insert(name.clone(), (phase.id, Instant::now()));
+            Duration::ZERO
+        }
+    };
+    if handoff::has_settled(snapshot.definition(), clear_for) {
+        store.note_settled(phase.id).await?;
+        progress.is_settled = true;
+    }
+    Ok(progress)
 }

@@ -36,7 +36,7 @@ impl Mirror {
     pub async fn load(&self) -> Result<()> {
         let Shared { store, catalog, .. } = &*self.shared;
         store.migrate().await?;
-        store.remove_followers_if_alone(super::followers::REPLICA).await?;
+        store.remove_replicas_if_alone().await?;
         let started = Instant::now();
         let pages = stream::try_unfold(0, |after| async move {
             let page = store.current_page(after).await?;
@@ -77,7 +77,6 @@ impl Mirror {
         let mut failing = false;
         loop {
             sleep(COMPARE_EVERY).await;
-            let started = Instant::now();
             let compared = self.compare().await;
             match &compared {
                 Ok(()) if failing => tracing::info!("the store is back"),
@@ -87,14 +86,17 @@ impl Mirror {
                 _ => {}
             }
             failing = compared.is_err();
-            if !failing {
-                self.shared.catalog.confirm(started.elapsed());
-            }
         }
     }
 
-    /// Looks for digests that differ, not versions that are higher: a database can be rewound.
+    /// Brings every ring up to date, and notes in the catalog that they are.
     pub async fn compare(&self) -> Result<()> {
+        let started = Instant::now();
+        self.refresh_differing().await.inspect(|()| self.shared.catalog.confirm(started.elapsed()))
+    }
+
+    /// Looks for digests that differ, not versions that are higher: a database can be rewound.
+    async fn refresh_differing(&self) -> Result<()> {
         if self.shared.store.fingerprint().await? == self.shared.catalog.totals().fingerprint {
             return Ok(());
         }

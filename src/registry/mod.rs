@@ -11,6 +11,7 @@ mod lane;
 mod listening;
 mod mirror;
 mod past;
+mod places;
 mod plan;
 mod room;
 mod write;
@@ -21,7 +22,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 pub use error::Error;
-pub use followers::Followers;
+pub use followers::{Followers, Sender, Terms};
 pub use handoffs::{Handoffs, Progress};
 pub use heartbeats::Heartbeats;
 pub use keys::TrackedKeys;
@@ -59,6 +60,7 @@ struct Shared {
     catalog: Arc<Catalog>,
     listening: parking_lot::Mutex<listening::Listening>,
     expiries_held_back: AtomicUsize,
+    clearings: handoffs::Clearings,
 }
 
 /// The parts, put together.
@@ -93,6 +95,7 @@ impl Registry {
             catalog: Catalog::new(),
             listening: Default::default(),
             expiries_held_back: AtomicUsize::new(0),
+            clearings: Default::default(),
         });
         let writer = Writer::new(shared.clone(), queries.clone());
         Arc::new(Registry {
@@ -139,8 +142,7 @@ impl Registry {
         self.writer.finish().await;
         let Shared { id, store, .. } = &*self.shared;
         self.shared.catalog.end_leases();
-        let service = Author::service();
-        let leave = async { tokio::join!(self.followers.remove(id, &service), store.remove_listener(id)) };
+        let leave = async { tokio::join!(self.followers.leave(), store.remove_listener(id)) };
         _ = tokio::time::timeout(Duration::from_secs(1), leave).await;
         store.close().await;
     }
@@ -161,7 +163,7 @@ impl Registry {
             let dropped = store.drop_oldest_deleted(config.retention.age, config.max_rings).await.unwrap_or(false);
             let cleared = store.sweep_dropped().await.unwrap_or(false);
             let shrank = store.shrink().await.unwrap_or(false);
-            let more = store.sweep_followers().await.unwrap_or(false) || cleared || dropped || shrank;
+            let more = cleared || dropped || shrank;
             if !more {
                 _ = self.followers.recount().await;
             }

@@ -7,7 +7,7 @@ use quick_cache::{OptionsBuilder, Weighter};
 
 use super::{Error, Result, Shared, Writer};
 use crate::catalog::{self, Snapshot};
-use crate::ring::{Head, Record};
+use crate::ring::{Definition, Head, Record, Unreadable};
 use crate::store::{DeletedRing, HistoryEntry, Store, VersionKind};
 use crate::workers::Workers;
 
@@ -90,17 +90,38 @@ impl Past {
 }
 
 /// The version to roll back to, from the ring that has the name now or from a deleted one that had it.
-pub async fn rollback_target(shared: &Shared, name: &str, current: Option<Head>, version: u64) -> Result<Record> {
+pub struct RollbackTarget {
+    pub record: Record,
+    /// A deleted ring's last version, whose mode it comes back with.
+    last: Option<Record>,
+}
+
+impl RollbackTarget {
+    pub fn decode(&self) -> Result<Definition, Unreadable> {
+        let mut earlier = self.record.decode()?;
+        if let Some(last) = &self.last {
+            earlier.set_mode(last.decode()?.mode);
+        }
+        Ok(earlier)
+    }
+}
+
+pub async fn rollback_target(
+    shared: &Shared,
+    name: &str,
+    current: Option<Head>,
+    version: u64,
+) -> Result<RollbackTarget> {
     let store = &shared.store;
     if let Some(head) = current
         && let Some(record) = store.version(head.ring_id, version).await?
     {
-        return Ok(record);
+        return Ok(RollbackTarget { record, last: None });
     }
     let deleted = store.deleted_rings(Some(name), shared.config.retention.age).await?;
     for ring in deleted.iter().filter(|ring| ring.version >= version) {
         if let Some(record) = store.version(ring.ring_id, version).await? {
-            return Ok(record);
+            return Ok(RollbackTarget { record, last: store.version(ring.ring_id, ring.version).await? });
         }
     }
     match current.map(|head| head.version).or(deleted.last().map(|ring| ring.version)) {

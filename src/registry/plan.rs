@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use foldhash::HashSet;
 
+use super::past::RollbackTarget;
 use super::room::Room;
-use super::{Operation, Result, Shared, Write, expiry, handoffs, past};
+use super::{Operation, Progress, Result, Shared, Write, expiry, handoffs, past};
 use crate::catalog::{self, Snapshot};
-use crate::ring::{Definition, Delta, Node, NodeDelta, Record};
-use crate::rules::{self, Change, Limits, Outcome, Proposal, Round};
-use crate::store::{LeaseChanges, NewVersion, VersionKind};
+use crate::ring::{Definition, Delta, Invalid, Node, NodeDelta, Record};
+use crate::rules::{self, Change, Circumstances, Limits, ListedFollower, Outcome, Proposal, Round, handoff};
+use crate::store::{LeaseChanges, NewVersion, VersionKind, kind};
 use crate::workers::Interrupted;
 
 const REPLACES_A_RING: &str = "that version is of a deleted ring, and bringing it back deletes the ring that has its name now, \
@@ -19,8 +20,11 @@ const REPLACES_A_RING: &str = "that version is of a deleted ring, and bringing i
 /// A ring as it is, if it exists, and as a write would leave it.
 pub struct Preview {
     pub before: Option<Arc<Snapshot>>,
-    /// Not built yet, as that takes memory. `None` if nothing would change.
+    /// Not built yet, as that takes memory. `None` if nothing would change. For a handoff, it is the ring at the end.
     pub after: Option<Definition>,
+    pub is_handoff: bool,
+    /// Only a handoff can make the change.
+    pub needs_handoff: bool,
     pub doubts: Vec<String>,
     /// What history would say, if a deleted ring comes back. A comparison of the two sides cannot tell.
     pub undeletion: Option<String>,
@@ -46,11 +50,10 @@ pub struct Planner {
     next_version: u64,
     writes: Arc<[Write]>,
     /// The version that a rollback returns to.
-    earlier: Option<Record>,
-    lapsed: HashSet<String>,
-    /// For a step of a handoff: whether its phase has settled.
-    is_settled: bool,
-    limits: Limits,
+    earlier: Option<RollbackTarget>,
+    /// For a step of a handoff.
+    progress: Progress,
+    circumstances: Circumstances,
 }
 
 impl Plan<Definition> {
@@ -61,15 +64,6 @@ impl Plan<Definition> {
         };
         Plan { next: next.map(build), current, leases, outcomes, doubts }
     }
-
-    pub fn into_preview(self) -> Result<Preview> {
-        let outcomes = self.outcomes.into_iter().collect::<Result<Vec<_>>>()?;
-        let remaps_table = outcomes.iter().any(|outcome| outcome.remaps_table);
-        let undeletion =
-            self.next.as_ref().filter(|(_, version)| version.undeletes).map(|(_, version)| version.summary.clone());
-        let after = self.next.map(|(next, _)| next);
-        Ok(Preview { before: self.current, after, doubts: self.doubts, undeletion, remaps_table })
-    }
 }
 
 impl Planner {
@@ -79,6 +73,7 @@ impl Planner {
         name: Arc<str>,
         next_version: u64,
         writes: Arc<[Write]>,
+        is_preview: bool,
     ) -> Result<Planner> {
         let is_rollback = matches!(writes[0].operation, Operation::Rollback(_));
         let current = match shared.catalog.get(&name) {
@@ -101,17 +96,78 @@ impl Planner {
         };
         let memory_elsewhere = taken.memory.saturating_sub(current.as_ref().map_or(0, |current| current.memory));
         let limits = Limits { memory_elsewhere, ..shared.config.limits };
-        let is_settled = match (&writes[0].operation, &current) {
-            (Operation::Step(_), Some(current)) => handoffs::progress(shared, current).await?.is_settled,
-            _ => false,
+        let progress = match (&writes[0].operation, &current) {
+            (Operation::Step(..), Some(current)) => handoffs::progress(shared, current).await?,
+            _ => Progress::default(),
         };
-        Ok(Planner { name, current, next_version, writes, earlier, lapsed, is_settled, limits })
+        // Registrations and expiries are frequent, and no follower has a say in them.
+        let is_about_the_ring = is_rollback || writes[0].may_create() || writes[0].handoff.is_some() || is_preview;
+        let followers = match is_about_the_ring {
+            true => shared.store.followers_to_heed(&name, current.is_none()).await?,
+            false => Vec::new(),
+        };
+        let listed =
+            |(id, kind, format): (_, String, _)| ListedFollower { id, format, is_export: kind == kind::EXPORT };
+        let circumstances = Circumstances { limits, lapsed, followers: followers.into_iter().map(listed).collect() };
+        Ok(Planner { name, current, next_version, writes, earlier, progress, circumstances })
     }
 
-    pub fn plan(self) -> Result<Plan<Definition>> {
-        // A deleted ring that comes back takes nothing from the one that has its name now.
-        let before = self.current.as_ref().filter(|_| self.undeleted().is_none()).map(|current| current.definition());
-        let Round { next: mut after, mut outcomes, registered, mut doubts } = self.round(before)?;
+    pub fn plan(&self) -> Result<Plan<Definition>> {
+        self.plan_with(self.rollback()?.as_ref(), self.writes[0].handoff)
+    }
+
+    /// A change that only a handoff can make is previewed as that handoff.
+    pub fn preview(&self) -> Result<Preview> {
+        let (rollback, before, is_asked_as_handoff) =
+            (self.rollback()?, self.current.clone(), self.writes[0].handoff.is_some());
+        let proposal = proposal_of(&self.writes[0], rollback.as_ref())?;
+        let needs_handoff = self.before().is_some_and(|ring| self.circumstances.needs_handoff(&proposal, ring));
+        let is_handoff = needs_handoff || is_asked_as_handoff;
+        let unchanged = Preview {
+            before,
+            after: None,
+            is_handoff,
+            needs_handoff,
+            doubts: Vec::new(),
+            undeletion: None,
+            remaps_table: false,
+        };
+        if is_asked_as_handoff && self.before().is_some_and(|ring| self.circumstances.is_handed_off(&proposal, ring)) {
+            self.writes[0].condition.check(self.current.as_ref().map(|current| current.head))?;
+            return Ok(unchanged);
+        }
+        let Plan { next, outcomes, doubts, .. } = match self.plan_with(rollback.as_ref(), is_handoff.then_some(0))? {
+            // Not even a handoff could make it. The refusal is then that of the write which was asked about.
+            Plan { next: None, .. } if needs_handoff && !is_asked_as_handoff => {
+                self.plan_with(rollback.as_ref(), None)?
+            }
+            plan => plan,
+        };
+        let remaps_table = outcomes.into_iter().collect::<Result<Vec<_>>>()?.iter().any(|outcome| outcome.remaps_table);
+        let (after, version) = next.unzip();
+        let undeletion = version.filter(|version| version.undeletes).map(|version| version.summary);
+        let at_the_end = |mut ring: Definition| match ring.handoff.take_if(|_| is_handoff) {
+            Some(handoff) => Definition { pending: ring.pending, is_unconfirmed: ring.is_unconfirmed, ..handoff.other },
+            None => ring,
+        };
+        Ok(Preview { after: after.map(at_the_end), doubts, undeletion, remaps_table, ..unchanged })
+    }
+
+    /// A deleted ring that comes back takes nothing from the one that has its name now.
+    fn before(&self) -> Option<&Definition> {
+        self.current.as_ref().filter(|_| self.undeleted().is_none()).map(|current| current.definition())
+    }
+
+    fn rollback(&self) -> Result<Option<Change>> {
+        let earlier = self.earlier.as_ref().map(RollbackTarget::decode).transpose();
+        let earlier = earlier.map_err(|cause| catalog::Error::Unreadable(self.name.to_string(), cause))?;
+        Ok(earlier.map(|earlier| Change::Restore(Arc::new(earlier))))
+    }
+
+    /// `handoff` is the seconds to settle, if the write is to begin one.
+    fn plan_with(&self, rollback: Option<&Change>, handoff: Option<u32>) -> Result<Plan<Definition>> {
+        let before = self.before();
+        let Round { next: mut after, mut outcomes, registered, mut doubts } = self.round(rollback, handoff)?;
         if after.is_some() && self.replaces_a_ring() {
             doubts.push(REPLACES_A_RING.to_owned());
             if !self.writes[0].force {
@@ -129,34 +185,35 @@ impl Planner {
         }
         let next = after.map(|after| self.version(before, after, &mut leases)).transpose()?;
         let outcomes = outcomes.into_iter().map(|outcome| Ok(outcome?)).collect();
-        Ok(Plan { current: self.current, next, leases, outcomes, doubts })
+        Ok(Plan { current: self.current.clone(), next, leases, outcomes, doubts })
     }
 
-    fn round(&self, before: Option<&Definition>) -> Result<Round> {
-        if let Operation::Step(step) = self.writes[0].operation {
-            return Ok(Round::of_step(step, before, self.is_settled, self.writes[0].force));
+    fn round(&self, rollback: Option<&Change>, handoff: Option<u32>) -> Result<Round> {
+        if let (&Operation::Step(step, since), Some(current)) = (&self.writes[0].operation, &self.current) {
+            if current.definition().phase() == Some(step.from)
+                && since.is_some_and(|since| since != self.progress.since)
+            {
+                Err(rules::Error::WrongPhase(format!("{} has begun again since that version", step.from)))?;
+            }
+            let other = current.other_side().map(|other| &other.ring);
+            return Ok(Round::of_step(step, &current.ring, other, self.progress.is_settled, self.writes[0].force));
         }
-        let earlier = self.earlier.as_ref().map(Record::decode).transpose();
-        let earlier = earlier.map_err(|cause| catalog::Error::Unreadable(self.name.to_string(), cause))?;
-        let rollback = earlier.map(|earlier| Change::Restore(Arc::new(earlier)));
-        let proposals = self.writes.iter().map(|write| {
-            let change = match &write.operation {
-                Operation::Change(change) => change,
-                _ => rollback.as_ref().ok_or(Interrupted)?,
-            };
-            Ok(Proposal { change, scope: write.author.scope, force: write.force })
-        });
-        let round = Round::of(&proposals.collect::<Result<Vec<_>>>()?, before, self.limits, &self.lapsed);
-        Ok(match self.writes[0].handoff {
-            Some(settle_seconds) => round.handed_off(before, settle_seconds, self.limits),
-            None => round,
+        let proposals = self.writes.iter().map(|write| proposal_of(write, rollback)).collect::<Result<Vec<_>>>()?;
+        Ok(match (handoff, self.before()) {
+            (None, before) => Round::of(&proposals, before, &self.circumstances),
+            (Some(settle_seconds), Some(old)) => {
+                Round::of_handoff(&proposals[0], old, settle_seconds, &self.circumstances)
+            }
+            (Some(_), None) => Err(rules::Error::from(Invalid(
+                "that version is of a deleted ring; roll back to it instead".to_owned(),
+            )))?,
         })
     }
 
     /// The id of the deleted ring that a rollback brings back, if it does.
     fn undeleted(&self) -> Option<i64> {
         let present = self.current.as_ref().map(|current| current.head.ring_id);
-        self.earlier.as_ref().map(|earlier| earlier.head.ring_id).filter(|&ring_id| Some(ring_id) != present)
+        self.earlier.as_ref().map(|earlier| earlier.record.head.ring_id).filter(|&ring_id| Some(ring_id) != present)
     }
 
     fn replaces_a_ring(&self) -> bool {
@@ -187,9 +244,13 @@ impl Planner {
             _ => VersionKind::Operator,
         };
         let summary = match &write.operation {
-            Operation::Step(step) => step.summary().to_owned(),
+            Operation::Step(step, _) => step.summary().to_owned(),
+            Operation::Change(Change::Confirm) => "confirmed".to_owned(),
             _ if let Some(new) = after.other_side().filter(|_| write.handoff.is_some()) => {
-                format!("handoff: began, in copying: {}", Delta::between(before, new).summary())
+                format!(
+                    "handoff: began, in copying: {}",
+                    Delta::between(before.map(Definition::own_side).as_ref(), new).summary()
+                )
             }
             Operation::Rollback(version) if before.is_none() => {
                 let cost = if self.replaces_a_ring() { ", and deleted the ring that had its name" } else { "" };
@@ -203,9 +264,17 @@ impl Planner {
         let ring_id = self.undeleted().or(present).unwrap_or_else(|| fastrand::i64(1..));
         let record = Record::encode(ring_id, self.next_version, &after).map_err(|_| Interrupted)?;
         let (author, undeletes) = (write.author.name.to_string(), self.undeleted().is_some());
-        let begins_phase = before.and_then(Definition::phase) != after.phase();
+        let begins_phase = handoff::begins_phase(before, &after);
         Ok((after, NewVersion { record, kind, author, summary, undeletes, begins_phase }))
     }
+}
+
+fn proposal_of<'a>(write: &'a Write, rollback: Option<&'a Change>) -> Result<Proposal<'a>> {
+    let change = match &write.operation {
+        Operation::Change(change) => change,
+        _ => rollback.ok_or(Interrupted)?,
+    };
+    Ok(Proposal { change, scope: write.author.scope, force: write.force })
 }
 
 /// How long until a node is due to expire or, once expired, to be forgotten.

@@ -23,7 +23,8 @@ pub struct Write {
 pub enum Operation {
     Change(Change),
     Rollback(u64),
-    Step(Step),
+    /// With the version that began the phase to leave, if the caller gave it.
+    Step(Step, Option<u64>),
     Delete,
 }
 

@@ -16,7 +16,7 @@ use super::plan::{Plan, Planner, Preview};
 use super::room::Room;
 use super::{Error, Operation, Result, Shared, Write, Written};
 use crate::catalog::{self, Snapshot};
-use crate::rules::{Change, Outcome, check_ring_name};
+use crate::rules::{self, Change, Outcome, check_ring_name};
 use crate::store::{self, Commit, RingLock, StoredHead};
 use crate::workers::{Interrupted, Workers};
 
@@ -55,8 +55,9 @@ impl Writer {
         write.check_name(name)?;
         self.refresh(name).await?;
         let next_version = self.shared.catalog.head(name).map_or(1, |head| head.version + 1);
-        let planner = Planner::gather(&self.shared, &self.room, name.into(), next_version, [write].into()).await?;
-        self.queries.run(move || planner.plan()?.into_preview()).await?
+        let planner =
+            Planner::gather(&self.shared, &self.room, name.into(), next_version, [write].into(), true).await?;
+        self.queries.run(move || planner.preview()).await?
     }
 
     /// Brings a ring up to date with the store.
@@ -165,7 +166,7 @@ impl Writer {
                 self.delete(name, &writes[0], lock).await?
             } else {
                 let planner =
-                    Planner::gather(&self.shared, &self.room, name.clone(), stored.next_version, writes.clone())
+                    Planner::gather(&self.shared, &self.room, name.clone(), stored.next_version, writes.clone(), false)
                         .await?;
                 let named = name.clone();
                 self.commit(name, workers.run(move || planner.plan().map(|plan| plan.build(named))).await??, lock)
@@ -214,6 +215,7 @@ impl Writer {
         let Shared { store, catalog, .. } = &*self.shared;
         let snapshot = catalog.get(name)?;
         write.condition.check(Some(snapshot.head))?;
+        rules::data::check_deletion(snapshot.definition(), write.force)?;
         if !store.delete(name, snapshot.head, lock).await? {
             return Ok(None);
         }

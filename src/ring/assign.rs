@@ -13,6 +13,10 @@ impl Ring {
             max_load >= 1.0 && max_load.is_finite(),
             "max_load {max_load:?} must be at least 1, or the keys would not fit"
         );
+        require!(
+            !self.definition.is_data(),
+            "the ring holds data, and assigning would send keys to nodes that do not hold them; ask for their holders"
+        );
         if self.answering_count() == 0 {
             return Ok(None);
         }

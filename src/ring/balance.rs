@@ -21,7 +21,7 @@ pub struct Share {
     pub share: f64,
     /// The part of the hash space of which the node holds a copy.
     pub holds: f64,
-    /// The node's part of the weight of the nodes that are up.
+    /// The node's part of the weight of the nodes that hold keys.
     pub ideal: f64,
 }
 
@@ -42,7 +42,7 @@ impl Ring {
                 holders.iter().for_each(|&node| held[usize::from(node)] += length);
             });
         }
-        let weights = || nodes.values().map(|node| if node.is_up() { node.weight } else { 0.0 });
+        let weights = || nodes.values().map(|node| if self.definition.holds_keys(node) { node.weight } else { 0.0 });
         let total: f64 = weights().sum();
         let share = |((owned, held), weight): ((u64, u64), f64)| Share {
             share: fraction(owned),

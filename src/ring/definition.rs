@@ -1,10 +1,11 @@
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 use super::algorithm::{Shape, ketama};
 use super::layout::SlotTable;
-use super::{Handoff, MAX_NODES, NOBODY, Node, NodeIndex, Placement};
+use super::{Handoff, MAX_NODES, Mode, NOBODY, Node, NodeIndex, Placement};
 
 /// A ring's nodes in their order, by id. Versions share the nodes that did not change.
 pub type Nodes = IndexMap<Arc<str>, Arc<Node>, foldhash::fast::RandomState>;
@@ -12,6 +13,8 @@ pub type Nodes = IndexMap<Arc<str>, Arc<Node>, foldhash::fast::RandomState>;
 /// All that is stored of one version of a ring. Equal definitions give equal answers.
 #[derive(Clone, Debug)]
 pub struct Definition {
+    /// `None` until someone says.
+    pub mode: Option<Mode>,
     pub placement: Placement,
     pub copies: u32,
     pub nodes: Nodes,
@@ -19,12 +22,24 @@ pub struct Definition {
     pub table: SlotTable,
     /// While there is one, the fields above are the side that is read.
     pub handoff: Option<Box<Handoff>>,
+    /// The nodes that have registered with a data ring, and hold nothing until a handoff adds them.
+    pub pending: Nodes,
+    /// A data ring has been restored or undeleted, and nobody has yet said that its data is where it places it.
+    pub is_unconfirmed: bool,
 }
 
 impl Default for Definition {
     fn default() -> Self {
-        let placement = Placement::defaults(&ketama::KETAMA);
-        Definition { placement, copies: 1, nodes: Nodes::default(), table: SlotTable::default(), handoff: None }
+        Definition {
+            mode: None,
+            placement: Placement::defaults(&ketama::KETAMA),
+            copies: 1,
+            nodes: Nodes::default(),
+            table: SlotTable::default(),
+            handoff: None,
+            pending: Nodes::default(),
+            is_unconfirmed: false,
+        }
     }
 }
 
@@ -52,6 +67,11 @@ impl Definition {
 
     /// For each node, whether it is an answer for any key.
     pub fn answering(&self) -> Vec<bool> {
+        if self.is_data()
+            && let Cow::Owned(all_up) = self.as_if_all_up()
+        {
+            return self.nodes.values().zip(all_up.answering()).map(|(node, answers)| answers && !node.down).collect();
+        }
         let counts = match self.placement.recipe().shape() {
             Shape::Circle(points) => points.stand_in(&self.nodes).unwrap_or(points).point_counts(&self.nodes),
             Shape::WideCircle(points) => points.point_counts(&self.nodes),
@@ -87,16 +107,21 @@ impl Definition {
     pub fn slot_owner_ids(&self) -> impl Iterator<Item = Option<&str>> {
         self.table.owners.iter().map(|&owner| self.nodes.get_index(owner.into()).map(|(id, _)| &**id))
     }
+
+    /// The order of nodes counts only where the algorithm goes by it.
+    pub(super) fn has_order_and_table_of(&self, other: &Definition) -> bool {
+        (!self.placement.recipe().shape().depends_on_order() || self.nodes.keys().eq(other.nodes.keys()))
+            && self.slot_owner_ids().eq(other.slot_owner_ids())
+    }
 }
 
-/// The order of nodes counts only where the algorithm goes by it.
 impl PartialEq for Definition {
     fn eq(&self, other: &Definition) -> bool {
-        self.placement == other.placement
-            && self.copies == other.copies
+        (self.mode, self.copies, self.is_unconfirmed) == (other.mode, other.copies, other.is_unconfirmed)
+            && self.placement == other.placement
             && self.nodes == other.nodes
             && self.handoff == other.handoff
-            && (!self.placement.recipe().shape().depends_on_order() || self.nodes.keys().eq(other.nodes.keys()))
-            && self.slot_owner_ids().eq(other.slot_owner_ids())
+            && self.pending == other.pending
+            && self.has_order_and_table_of(other)
     }
 }

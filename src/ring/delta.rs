@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 use super::password::{HIDDEN, names_a_password};
-use super::{Definition, NOBODY, Node, Quoted, State, without_password};
+use super::{Definition, NOBODY, Node, Quoted, without_password};
 
 /// How many nodes a summary names for each verb, and how many it gives the changed fields of.
 const NAMED: usize = 3;
@@ -64,11 +65,12 @@ impl<'a> NodeDelta<'a> {
     /// What happened to the node as a whole, if anything did.
     fn verb(self) -> Option<&'static str> {
         match self {
+            Self::Added(node) if node.pending => Some("listed as pending"),
             Self::Added(_) => Some("added"),
             Self::Removed(_) => Some("removed"),
-            Self::Changed { before, after } => match (before.state(), after.state()) {
-                (State::Up | State::Expired, State::Down) => Some("marked down"),
-                (State::Down, State::Up | State::Expired) => Some("marked up"),
+            Self::Changed { before, after } => match () {
+                _ if before.pending && !after.pending => Some("added"),
+                _ if before.down != after.down => Some(if after.down { "marked down" } else { "marked up" }),
                 _ if before.expired == after.expired => None,
                 _ => Some(if after.expired { "expired" } else { "revived" }),
             },
@@ -107,28 +109,44 @@ impl fmt::Display for FieldChange {
 }
 
 impl<'a> Delta<'a> {
+    /// It covers the side that is read, the pending nodes, and changes to the nodes that only the other side has.
     pub fn between(before: Option<&'a Definition>, after: &'a Definition) -> Delta<'a> {
         let Some(before) = before else {
             return Delta { before, after, nodes: after.nodes.values().map(|node| NodeDelta::Added(node)).collect() };
         };
+        let aside = |node: &'a Arc<Node>| match before.member(&node.id) {
+            Some(old) if old == node || before.nodes.contains_key(&node.id) => None,
+            Some(old) => Some(NodeDelta::Changed { before: old, after: node }),
+            None => node.pending.then_some(NodeDelta::Added(node)),
+        };
+        let mut nodes = Delta::of_one_side(before, after);
+        nodes.extend(after.others_only().chain(after.pending.values()).filter_map(aside));
+        let gone = before.pending.values().filter(|node| after.member(&node.id).is_none());
+        nodes.extend(gone.map(|node| NodeDelta::Removed(node)));
+        Delta { before: Some(before), after, nodes }
+    }
+
+    pub(super) fn of_one_side(before: &'a Definition, after: &'a Definition) -> Vec<NodeDelta<'a>> {
         let mut nodes = Vec::new();
         for (node, index) in after.nodes.values().zip(after.indexes_in(before)) {
             match before.nodes.get_index(index.into()) {
                 None => nodes.push(NodeDelta::Added(node)),
-                Some((_, old)) if std::sync::Arc::ptr_eq(old, node) || old == node => {}
+                Some((_, old)) if Arc::ptr_eq(old, node) || old == node => {}
                 Some((_, old)) => nodes.push(NodeDelta::Changed { before: old, after: node }),
             }
         }
         let gone = before.nodes.values().zip(before.indexes_in(after)).filter(|&(_, index)| index == NOBODY);
         nodes.extend(gone.map(|(node, _)| NodeDelta::Removed(node)));
-        Delta { before: Some(before), after, nodes }
+        nodes
     }
 
     /// Whether this is only nodes with a TTL coming and going, as they do by themselves.
     pub fn is_churn(&self) -> bool {
         self.nodes.iter().all(|delta| match *delta {
             NodeDelta::Added(node) | NodeDelta::Removed(node) => node.has_ttl(),
-            NodeDelta::Changed { before, after } => before.has_ttl() && after.has_ttl() && before.down == after.down,
+            NodeDelta::Changed { before, after } => {
+                before.has_ttl() && after.has_ttl() && (before.down, before.pending) == (after.down, after.pending)
+            }
         })
     }
 
@@ -142,13 +160,15 @@ impl<'a> Delta<'a> {
         }
         let read = |name: &str, side @ Definition { placement, copies, .. }: &Definition| match name {
             "handoff" => side.phase().map(|phase| phase.to_string()),
+            "mode" => side.mode.map(|mode| mode.name().to_owned()),
+            "unconfirmed" => Some(side.is_unconfirmed.to_string()),
             "algorithm" => Some(placement.algorithm().name.to_owned()),
             "hash_tag" => placement.hash_tag.map(|tag| tag.to_string()),
             "copies" => Some(copies.to_string()),
             setting => placement.settings().0.get(setting).map(ToString::to_string),
         };
         let change = |name| FieldChange::of(name, before, after, |side| read(name, side));
-        names.into_iter().chain(["copies", "handoff"]).filter_map(change).collect()
+        names.into_iter().chain(["copies", "mode", "unconfirmed", "handoff"]).filter_map(change).collect()
     }
 
     /// The first two nodes that have changed places, if the algorithm goes by their order.

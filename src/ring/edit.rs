@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::record::StoredNode;
+use super::record::{StoredNode, nodes_from};
 use super::{Definition, Delta, MAX_NODES, NOBODY, Node, NodeDelta};
 
 /// A larger step is not worth telling apart from a whole definition.
@@ -28,10 +28,13 @@ struct Step<'a> {
     /// The step of the other side of a handoff.
     #[serde(default, borrow, skip_serializing_if = "Option::is_none")]
     other: Option<Box<Step<'a>>>,
+    /// All the pending nodes, if any of them has changed.
+    #[serde(default, borrow, skip_serializing_if = "Option::is_none")]
+    pending: Option<Vec<StoredNode<'a>>>,
 }
 
 impl Edit {
-    /// `None` if the placement, the order of the nodes or the phase changes, or too many nodes do.
+    /// `None` if the placement, the order of the nodes, the mode or the phase changes, or too many nodes do.
     pub fn between(before: &Definition, after: &Definition) -> Option<Edit> {
         serde_json::value::to_raw_value(&Step::between(before, after)?).ok().map(Edit)
     }
@@ -58,17 +61,24 @@ impl<'a> Step<'a> {
         let other = match (&before.handoff, &after.handoff) {
             (None, None) => None,
             (Some(old), Some(new))
-                if (old.phase, old.reads_new, old.settle_seconds, old.had_outage)
-                    == (new.phase, new.reads_new, new.settle_seconds, new.had_outage) =>
+                if (old.phase, old.reads_new, old.settle_seconds, old.stored_outage)
+                    == (new.phase, new.reads_new, new.settle_seconds, new.stored_outage) =>
             {
                 Some(Box::new(Step::between(&old.other, &new.other)?))
             }
             _ => return None,
         };
         let keeps_order = || before.indexes_in(after).into_iter().filter(|&index| index != NOBODY).is_sorted();
-        let delta = (before.placement == after.placement && keeps_order()).then(|| Delta::between(Some(before), after));
-        let mut step = Step { copies: after.copies, removed: Vec::new(), written: Vec::new(), other };
-        for change in delta.filter(|delta| delta.nodes.len() <= MOST_NODES)?.nodes {
+        let keeps_mode = (before.mode, before.is_unconfirmed) == (after.mode, after.is_unconfirmed);
+        let fits = keeps_mode && before.placement == after.placement && keeps_order();
+        let changes = fits.then(|| Delta::of_one_side(before, after))?;
+        let pending = (!before.pending.iter().eq(&after.pending))
+            .then(|| Vec::from_iter(after.pending.values().map(|node| StoredNode::from(&**node))));
+        if changes.len() + pending.as_ref().map_or(0, Vec::len) > MOST_NODES {
+            return None;
+        }
+        let mut step = Step { copies: after.copies, removed: Vec::new(), written: Vec::new(), other, pending };
+        for change in changes {
             match change {
                 NodeDelta::Removed(node) => step.removed.push(node.id.to_string()),
                 _ => step.written.push((after.nodes.get_index_of(&change.node().id)?, change.node().into())),
@@ -79,6 +89,9 @@ impl<'a> Step<'a> {
 
     fn apply(self, side: &mut Definition) -> Option<()> {
         side.copies = self.copies;
+        if let Some(pending) = self.pending {
+            side.pending = nodes_from(pending, true);
+        }
         for id in &self.removed {
             side.nodes.shift_remove(id.as_str())?;
         }

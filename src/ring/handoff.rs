@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Definition, Delta, Node};
+use super::{Definition, Delta, Node, Nodes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -28,8 +28,8 @@ pub struct Handoff {
     pub reads_new: bool,
     /// How long a caller may take over one operation.
     pub settle_seconds: u32,
-    /// A node has gone out or come back since the handoff began, or since an operator last vouched for the copies.
-    pub had_outage: bool,
+    /// Release 0.2.0 stored this once a node had gone out. Nothing sets it now, but a version must keep its digest.
+    pub stored_outage: bool,
     /// The side that is not read. It has no handoff of its own.
     pub other: Definition,
 }
@@ -55,20 +55,25 @@ impl Definition {
         Some(if handoff.reads_new { (&handoff.other, self) } else { (self, &handoff.other) })
     }
 
+    /// Only the side that is read, without what belongs to the ring as a whole.
+    pub fn own_side(&self) -> Definition {
+        Definition { handoff: None, pending: Nodes::default(), is_unconfirmed: false, ..self.clone() }
+    }
+
     /// What its handoff changes, in a line.
     pub fn handoff_summary(&self) -> Option<String> {
-        let [old, new] = <[_; 2]>::from(self.sides()?).map(|side| Definition { handoff: None, ..side.clone() });
-        Some(Delta::between(Some(&old), &new).summary())
+        let (old, new) = self.sides()?;
+        Some(Delta::between(Some(&old.own_side()), &new.own_side()).summary())
     }
 
-    /// A node of either side, as the side that is read has it if both do.
+    /// Any node that it lists. One of both sides is given as the side that is read has it.
     pub fn member(&self, id: &str) -> Option<&Arc<Node>> {
-        self.nodes.get(id).or_else(|| self.other_side()?.nodes.get(id))
+        self.nodes.get(id).or_else(|| self.other_side()?.nodes.get(id)).or_else(|| self.pending.get(id))
     }
 
-    /// The nodes of the side that is read, and then those that only the other has.
+    /// The nodes of the side that is read, then those that only the other has, and then the pending ones.
     pub fn members(&self) -> impl Iterator<Item = &Arc<Node>> {
-        self.nodes.values().chain(self.others_only())
+        self.nodes.values().chain(self.others_only()).chain(self.pending.values())
     }
 
     pub fn others_only(&self) -> impl Iterator<Item = &Arc<Node>> {
@@ -78,12 +83,11 @@ impl Definition {
 
     /// With all its members as its nodes, for telling what became of each. It cannot be built.
     pub fn with_all_members(&self) -> Cow<'_, Definition> {
-        if self.handoff.is_none() {
+        if self.handoff.is_none() && self.pending.is_empty() {
             return Cow::Borrowed(self);
         }
-        let mut merged = self.clone();
-        merged.nodes.extend(self.others_only().map(|node| (node.id.clone(), node.clone())));
-        Cow::Owned(merged)
+        let nodes = self.members().map(|node| (node.id.clone(), node.clone())).collect();
+        Cow::Owned(Definition { nodes, pending: Nodes::default(), ..self.clone() })
     }
 }
 

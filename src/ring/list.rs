@@ -1,12 +1,14 @@
 //! Lists of distinct nodes: the start of a key's sequence, spread over zones where there are any.
 
 use super::layout::{Layout, Place, Sequences, Tracks};
-use super::{NodeIndex, Ring};
+use super::{NodeIndex, Ring, State};
 
 /// Makes lists of one length, reusing its buffers from key to key.
 pub struct Lister<'a> {
     ring: &'a Ring,
     length: usize,
+    /// How many answers are wanted, or `None` for a list of holders. They differ only while a data ring has nodes out.
+    answers: Option<usize>,
     list: Vec<NodeIndex>,
     seen: Seen,
     /// The zones that have given a node in this round.
@@ -30,8 +32,16 @@ struct Cursor {
 }
 
 impl<'a> Lister<'a> {
-    pub(super) fn new(ring: &'a Ring, n: usize) -> Lister<'a> {
-        let length = n.min(ring.answering_count());
+    pub(super) fn of_answers(ring: &'a Ring, n: usize) -> Lister<'a> {
+        Lister::new(ring, n, Some(n))
+    }
+
+    pub(super) fn of_holders(ring: &'a Ring) -> Lister<'a> {
+        Lister::new(ring, ring.definition.copies as usize, None)
+    }
+
+    fn new(ring: &'a Ring, n: usize, answers: Option<usize>) -> Lister<'a> {
+        let length = ring.length_to_walk(n);
         let has_tracks = ring.layout.cycle().is_some_and(|cycle| cycle.tracks.is_some());
         let empty = |needed: bool| Seen(vec![0; if needed { ring.definition.nodes.len().div_ceil(64) } else { 0 }]);
         let (seen, served) = (empty(true), empty(has_tracks));
@@ -40,10 +50,10 @@ impl<'a> Lister<'a> {
             Layout::Cycle(_) => Default::default(),
         };
         let (list, cursors, met) = (Vec::with_capacity(length), Vec::new(), Vec::new());
-        Lister { ring, length, list, seen, served, cursors, whole_rounds, met, met_in_zone }
+        Lister { ring, length, answers, list, seen, served, cursors, whole_rounds, met, met_in_zone }
     }
 
-    /// How many nodes each list holds.
+    /// How many nodes each list holds, before a data ring takes out those that are not up.
     pub fn length(&self) -> usize {
         self.length
     }
@@ -53,6 +63,14 @@ impl<'a> Lister<'a> {
         match &self.ring.layout {
             Layout::Cycle(cycle) => self.go_round(cycle.owners(), cycle.tracks.as_ref(), place.point as usize),
             Layout::Sequences(sequences) => self.spread_over_zones(sequences, place),
+        }
+        match (&self.ring.outage, self.answers) {
+            (None, _) => {}
+            (Some(outage), None) => self.list.retain(|&node| outage.state(node) != State::Down),
+            (Some(outage), Some(n)) => {
+                outage.keep_answers(&mut self.list);
+                self.list.truncate(n);
+            }
         }
         &self.list
     }

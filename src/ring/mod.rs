@@ -15,7 +15,10 @@ mod handoff;
 mod hash;
 pub mod layout;
 mod list;
+mod mode;
+mod moves;
 mod node;
+mod outage;
 mod password;
 mod placement;
 mod record;
@@ -24,6 +27,8 @@ mod size;
 mod stretches;
 
 use std::sync::Arc;
+
+use smallvec::SmallVec;
 
 pub use algorithm::Algorithm;
 pub use balance::{Balance, Share};
@@ -37,15 +42,20 @@ pub use handoff::{Handoff, Phase};
 pub use hash::{HashTag, KeyHash};
 use layout::{Layout, Place};
 pub use list::Lister;
+pub use mode::Mode;
 pub use node::{Node, State};
+use outage::Outage;
 pub use password::without_password;
 pub use placement::{Placement, PlacementSpec};
-pub use record::{Head, Record, Unreadable};
+pub use record::{Head, LATEST_FORMAT, Record, Unreadable};
 pub use setting::{Accepts, Setting, SettingValue, Settings};
 pub use size::Size;
 
 /// A node's place in its ring's node list.
 pub type NodeIndex = u16;
+
+/// A few nodes, which usually take no allocation.
+pub type FewNodes = SmallVec<[NodeIndex; 16]>;
 
 /// Marks a slot or a stretch that no node owns.
 pub(crate) const NOBODY: NodeIndex = NodeIndex::MAX;
@@ -59,6 +69,7 @@ pub struct Ring {
     definition: Definition,
     key_hash: KeyHash,
     layout: Layout,
+    outage: Option<Box<Outage>>,
 }
 
 impl Ring {
@@ -82,7 +93,14 @@ impl Ring {
     /// Builds a ring, reusing the layout of `previous` where it still holds.
     pub fn build(definition: Definition, previous: Option<&Ring>) -> Ring {
         let key_hash = definition.placement.recipe().key_hash();
-        Ring { layout: Layout::build(&definition, previous), definition, key_hash }
+        let outage = Outage::of(&definition);
+        let layout = Layout::build(outage.as_ref().map_or(&definition, |outage| &outage.all_up), previous);
+        Ring { definition, key_hash, layout, outage }
+    }
+
+    /// What the layout was built from.
+    fn laid_out(&self) -> &Definition {
+        self.outage.as_ref().map_or(&self.definition, |outage| &outage.all_up)
     }
 
     pub fn definition(&self) -> &Definition {
@@ -102,7 +120,7 @@ impl Ring {
         &self.definition.nodes[usize::from(index)]
     }
 
-    /// How many nodes can be an answer: those that are up and have a place in the layout.
+    /// How many nodes have a place in the layout. On a cache, those are all up.
     pub fn answering_count(&self) -> usize {
         self.layout.answering().len()
     }
@@ -121,17 +139,43 @@ impl Ring {
         }
     }
 
-    /// The node that owns a key, unless no node can answer.
+    /// The node that owns a key, unless no node can answer for it.
     #[inline]
     pub fn owner(&self, key: &[u8]) -> Option<NodeIndex> {
-        match &self.layout {
-            Layout::Cycle(cycle) => cycle.owner(self.position(key)),
-            Layout::Sequences(sequences) => sequences.owner(self.hashed_part(key), self.position(key)),
+        let first = self.first_at(key, self.position(key))?;
+        match &self.outage {
+            Some(outage) if outage.state(first) != State::Up => self.owner_in_outage(key),
+            _ => Some(first),
         }
     }
 
-    /// The owner of each key, unless no node can answer.
+    #[inline]
+    fn first_at(&self, key: &[u8], position: u64) -> Option<NodeIndex> {
+        match &self.layout {
+            Layout::Cycle(cycle) => cycle.owner(position),
+            Layout::Sequences(sequences) => sequences.owner(self.hashed_part(key), position),
+        }
+    }
+
+    #[cold]
+    fn owner_in_outage(&self, key: &[u8]) -> Option<NodeIndex> {
+        self.lister(1).list(self.place(key)).first().copied()
+    }
+
+    /// The owner of each key, unless no node can answer for one of them.
     pub fn owners<K: AsRef<[u8]>>(&self, keys: &[K]) -> Option<Vec<NodeIndex>> {
+        let mut owners = self.firsts(keys)?;
+        if let Some(outage) = &self.outage {
+            let mut lister = self.lister(1);
+            for (owner, key) in owners.iter_mut().zip(keys).filter(|(owner, _)| outage.state(**owner) != State::Up) {
+                *owner = *lister.list(self.place(key.as_ref())).first()?;
+            }
+        }
+        Some(owners)
+    }
+
+    /// The first node that the layout gives each key.
+    fn firsts<K: AsRef<[u8]>>(&self, keys: &[K]) -> Option<Vec<NodeIndex>> {
         match &self.layout {
             _ if self.answering_count() == 0 => None,
             Layout::Cycle(cycle) => Some(cycle.owners_of(&self.positions(keys))),
@@ -178,43 +222,49 @@ impl Ring {
 
     /// Prepares to list `n` nodes for any number of keys.
     pub fn lister(&self, n: usize) -> Lister<'_> {
-        Lister::new(self, n)
+        Lister::of_answers(self, n)
     }
 
-    /// Prepares to list the `copies` nodes that hold a key.
+    /// Prepares to list the nodes that hold a key: its first `copies`, less those of a data ring that are down.
     pub fn holders(&self) -> Lister<'_> {
-        self.lister(self.definition.copies as usize)
+        Lister::of_holders(self)
     }
 
-    /// Those nodes for one key, given its position.
+    /// Puts those nodes for one key in an empty list, given the key's position.
     #[inline]
-    pub fn holders_at(&self, key: &[u8], position: u64) -> Vec<NodeIndex> {
-        match (self.definition.copies, &self.layout) {
-            (1, Layout::Cycle(cycle)) => cycle.owner(position).into_iter().collect(),
+    pub fn find_holders(&self, key: &[u8], position: u64, out: &mut FewNodes) {
+        let length = self.answering_count().min(self.definition.copies as usize);
+        match (length, &self.layout) {
+            (0 | 1, _) => self.first_at(key, position).into_iter().for_each(|node| out.push(node)),
             // So few are quicker to compare than to set up a lister for.
-            (copies @ 2..=4, Layout::Cycle(cycle)) if cycle.tracks.is_none() && self.answering_count() > 0 => {
-                let length = self.answering_count().min(copies as usize);
-                let (behind, ahead) = cycle.owners().split_at(cycle.start(position) as usize);
-                let mut holders = Vec::with_capacity(2 * length);
-                for &node in ahead.iter().chain(behind) {
-                    holders.extend(Some(node).filter(|node| !holders.contains(node)));
-                    if holders.len() == length {
-                        break;
-                    }
-                }
-                holders
-            }
-            _ => self.holders().into_list(self.place_at(key, position)),
+            (2..=4, Layout::Cycle(cycle)) if cycle.find_nearest(position, length, out) => {}
+            _ => return out.extend_from_slice(self.holders().list(self.place_at(key, position))),
         }
+        if let Some(outage) = &self.outage {
+            out.retain(|node| outage.state(*node) != State::Down);
+        }
+    }
+
+    /// Those of a key's holders that it is read from.
+    #[inline]
+    pub fn readable<'a>(&'a self, holders: &'a [NodeIndex]) -> impl Iterator<Item = NodeIndex> {
+        let outage = self.outage.as_ref().map(|outage| (outage, outage.state_to_read(holders)));
+        holders.iter().copied().filter(move |&node| outage.is_none_or(|(outage, read)| outage.state(node) == read))
     }
 
     /// Roughly the nanoseconds that a list of `n` nodes takes.
     pub fn cost_of_list(&self, n: usize) -> usize {
-        let length = n.min(self.answering_count());
+        let length = self.length_to_walk(n);
         match &self.layout {
             Layout::Cycle(_) => 12 * length,
             Layout::Sequences(sequences) => sequences.cost_of_list(length),
         }
+    }
+
+    /// How many of a key's nodes a list of `n` looks at. During an outage, that is at least all its holders.
+    fn length_to_walk(&self, n: usize) -> usize {
+        let least = if self.outage.is_some() { self.definition.copies as usize } else { 0 };
+        n.max(least).min(self.answering_count())
     }
 
     /// Whether every key has the same position in both.

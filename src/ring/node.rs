@@ -21,6 +21,8 @@ pub struct Node {
     pub self_registered: bool,
     /// A checker speaks for it. Silence may then be the checker's, so only its word expires the node.
     pub checked: bool,
+    /// It is among a data ring's `pending`, and not its `nodes`.
+    pub pending: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,16 +30,18 @@ pub enum State {
     Up,
     Down,
     Expired,
+    Pending,
 }
 
 impl State {
-    pub const ALL: [State; 3] = [State::Up, State::Down, State::Expired];
+    pub const ALL: [State; 4] = [State::Up, State::Down, State::Expired, State::Pending];
 
     pub fn name(self) -> &'static str {
         match self {
             State::Up => "up",
             State::Down => "down",
             State::Expired => "expired",
+            State::Pending => "pending",
         }
     }
 }
@@ -56,6 +60,7 @@ impl Node {
             forget_seconds: 0,
             self_registered: false,
             checked: false,
+            pending: false,
         }
     }
 
@@ -67,6 +72,7 @@ impl Node {
         match (self.down, self.expired) {
             (true, _) => State::Down,
             (false, true) => State::Expired,
+            (false, false) if self.pending => State::Pending,
             (false, false) => State::Up,
         }
     }

@@ -10,12 +10,13 @@ use sha2::{Digest, Sha256};
 
 use super::layout::{SlotTable, TableChange};
 use super::{
-    Algorithm, Definition, Handoff, Node, NodeIndex, Phase, Placement, PlacementSpec, Setting, SettingValue, Settings,
+    Algorithm, Definition, Handoff, Mode, Node, NodeIndex, Nodes, Phase, Placement, PlacementSpec, Setting,
+    SettingValue, Settings,
 };
 
-/// Format 2 adds `listed`, `checked`, `table_changes` and `handoff`. A ring that needs none is written as format 1,
-/// which replicas of the first release can still read during an upgrade.
-const LATEST_FORMAT: i64 = 2;
+/// Format 2 adds `listed`, `checked`, `table_changes` and `handoff`. Format 3 adds `mode`, `pending` and `unconfirmed`.
+/// A ring is written in the first that can hold it, so that followers of earlier releases go on reading it.
+pub const LATEST_FORMAT: i64 = 3;
 /// Format 1 writes these in this order, as `null` where they do not apply.
 const FIRST_SETTINGS: [&str; 5] = ["points", "hash", "hash_tag", "arguments", "slots"];
 
@@ -52,6 +53,9 @@ pub struct Record {
     pub definition: Vec<u8>,
     /// Little-endian 16-bit indexes into the nodes. In a handoff, the other side's follow.
     pub slot_table: Vec<u8>,
+    /// A definition that names no mode is a cache's, unless this is set. It is kept outside the definition because
+    /// followers of release 0.2.0 must be able to encode that again to the same digest.
+    pub has_no_mode: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -77,6 +81,18 @@ struct StoredRing<'a> {
     table_changes: Vec<TableChange>,
     #[serde(default, borrow, skip_serializing_if = "Option::is_none")]
     handoff: Option<Box<StoredHandoff<'a>>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    mode: Option<StoredMode>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pending: Vec<StoredNode<'a>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    unconfirmed: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum StoredMode {
+    Data,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -124,18 +140,33 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+impl Definition {
+    /// The first format that can hold it.
+    pub fn format(&self) -> i64 {
+        let is_of_format_2 = |node: &Arc<Node>| node.checked || (node.has_ttl() && !node.self_registered);
+        match () {
+            _ if self.is_data() => 3,
+            _ if self.handoff.is_some()
+                || !self.table.changes.is_empty()
+                || self.nodes.values().any(is_of_format_2) =>
+            {
+                2
+            }
+            _ => 1,
+        }
+    }
+}
+
 impl Record {
     pub fn encode(ring_id: i64, version: u64, definition: &Definition) -> serde_json::Result<Record> {
         let stored = StoredRing::from(definition);
         let tables = [definition].into_iter().chain(definition.other_side()).flat_map(|side| side.table.owners.iter());
-        let needs_format_2 = stored.handoff.is_some()
-            || !stored.table_changes.is_empty()
-            || stored.nodes.iter().any(|node| node.listed || node.checked);
         let record = Record {
             head: Head { ring_id, version, digest: 0 },
-            format: if needs_format_2 { 2 } else { 1 },
+            format: definition.format(),
             definition: serde_json::to_vec(&stored)?,
             slot_table: tables.flat_map(|owner| owner.to_le_bytes()).collect(),
+            has_no_mode: definition.mode.is_none(),
         };
         Ok(record.numbered(version))
     }
@@ -161,7 +192,12 @@ impl Record {
     }
 
     fn parse(&self) -> Option<Definition> {
-        serde_json::from_slice::<StoredRing>(&self.definition).ok()?.with_tables(self.slot_table.as_chunks().0)
+        let stored = serde_json::from_slice::<StoredRing>(&self.definition).ok()?;
+        let mut definition = stored.with_tables(self.slot_table.as_chunks().0)?;
+        if self.has_no_mode && !definition.is_data() {
+            definition.set_mode(None);
+        }
+        Some(definition)
     }
 
     /// 63 bits of SHA-256, so that it is a positive `BIGINT`.
@@ -189,16 +225,19 @@ impl<'a> From<&'a Definition> for StoredRing<'a> {
             nodes: definition.nodes.values().map(|node| StoredNode::from(&**node)).collect(),
             table_changes: definition.table.changes.iter().map(|change| recode(change, gap)).collect(),
             handoff: definition.handoff.as_deref().map(
-                |Handoff { phase, reads_new, settle_seconds, had_outage, other }| {
+                |Handoff { phase, reads_new, settle_seconds, stored_outage, other }| {
                     Box::new(StoredHandoff {
                         phase: *phase,
                         reads_new: *reads_new,
                         settle_seconds: *settle_seconds,
-                        had_outage: *had_outage,
+                        had_outage: *stored_outage,
                         other: other.into(),
                     })
                 },
             ),
+            mode: definition.is_data().then_some(StoredMode::Data),
+            pending: definition.pending.values().map(|node| StoredNode::from(&**node)).collect(),
+            unconfirmed: definition.is_unconfirmed,
         }
     }
 }
@@ -216,20 +255,30 @@ impl StoredRing<'_> {
                 let (ours, theirs) = slots.split_at_checked(placement.recipe().shape().slot_count().unwrap_or(0))?;
                 let StoredHandoff { phase, reads_new, settle_seconds, had_outage, other } = *handoff;
                 let other = other.with_tables(theirs)?;
-                (ours, Some(Box::new(Handoff { phase, reads_new, settle_seconds, had_outage, other })))
+                (ours, Some(Box::new(Handoff { phase, reads_new, settle_seconds, stored_outage: had_outage, other })))
             }
         };
-        let nodes = self.nodes.into_iter().map(Node::from).map(|node| (node.id.clone(), Arc::new(node)));
         let owners = slots.iter().map(|&bytes| NodeIndex::from_le_bytes(bytes)).collect();
         let changes = self.table_changes.iter().map(|change| Arc::new(recode(change, sum))).collect();
         Some(Definition {
+            mode: Some(self.mode.map_or(Mode::Cache, |StoredMode::Data| Mode::Data)),
             placement,
             copies: self.copies,
-            nodes: nodes.collect(),
+            nodes: nodes_from(self.nodes, false),
             table: SlotTable { owners, changes },
             handoff,
+            pending: nodes_from(self.pending, true),
+            is_unconfirmed: self.unconfirmed,
         })
     }
+}
+
+pub(super) fn nodes_from(stored: Vec<StoredNode>, pending: bool) -> Nodes {
+    stored
+        .into_iter()
+        .map(|node| Node { pending, ..node.into() })
+        .map(|node| (node.id.clone(), Arc::new(node)))
+        .collect()
 }
 
 /// Passes each list of slots through `step`, which is given the slot before.
@@ -283,6 +332,7 @@ impl From<StoredNode<'_>> for Node {
             forget_seconds,
             self_registered,
             checked,
+            pending: false,
         }
     }
 }

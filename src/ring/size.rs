@@ -18,7 +18,7 @@ impl Definition {
         // The limits on nodes and points are for each side of a handoff, but memory is for both.
         let other_side = self.other_side().map_or(0, |other| other.size().memory());
         let empty = Size { other_bytes: 1024 + other_side, ..self.shared_size(self.weights()) };
-        self.nodes.values().fold(empty, |size, node| size + self.size_of(node))
+        self.nodes.values().chain(self.pending.values()).fold(empty, |size, node| size + self.size_of(node))
     }
 
     pub fn weights(&self) -> impl Iterator<Item = f64> {

@@ -3,7 +3,7 @@
 //! anything else sample keys stand in.
 
 use super::layout::{Cycle, Layout, Place, SPACE, overlay};
-use super::{HashTag, Lister, NOBODY, NodeIndex, Ring};
+use super::{HashTag, NOBODY, NodeIndex, Ring};
 
 /// Enough for a standard error of at most 0.002.
 const SAMPLED_KEYS: usize = 65_536;
@@ -29,6 +29,7 @@ impl<'a, const RINGS: usize> Stretches<'a, RINGS> {
         }
         let cycles = rings.iter().map(|ring| ring.layout.cycle()).collect::<Option<Vec<_>>>();
         match cycles.and_then(|cycles| cycles.try_into().ok()) {
+            None if sampled.have_holders_down() => sampled,
             None => Stretches { cuts: shared_cuts(&rings), ..sampled },
             cycles => Stretches { cycles, ..sampled },
         }
@@ -42,14 +43,7 @@ impl<'a, const RINGS: usize> Stretches<'a, RINGS> {
     /// sample of the stretches if there would be too many nodes to list.
     pub fn for_each_with_holders(&self, mut visit: impl FnMut(u64, [&[NodeIndex]; RINGS])) {
         let mut listers = self.rings.map(Ring::holders);
-        let count = self.cycles.map_or(SAMPLED_KEYS, |cycles| cycles.iter().map(|cycle| cycle.owners().len()).sum());
-        // Rings that work hard for each list get a hundred times as long.
-        let effort = |(ring, lister): (&&Ring, &Lister)| lister.length().max(ring.cost_of_list(lister.length()) / 100);
-        let listed_each = self.rings.iter().zip(&listers).map(effort).max().unwrap_or(0);
-        let affordable = (MOST_LISTED / listed_each.max(1)).max(1);
-        // With a step, each stretch counts for as many multiples of it as it covers.
-        let step = if count > affordable { SPACE >> affordable.ilog2() } else { 1 };
-        let mut start = 0;
+        let (step, mut start) = (self.step(), 0);
         self.for_each_alike_in_lists(|length, places| {
             let counted = if step == 1 { length } else { ((start + length) / step - start / step) * step };
             start += length;
@@ -63,9 +57,39 @@ impl<'a, const RINGS: usize> Stretches<'a, RINGS> {
         });
     }
 
-    /// Calls `visit` with each stretch's length and its owner in each ring, or [`NOBODY`].
+    /// Calls `visit` with the holders in each ring of every key. If only a sample could be had, it returns false instead.
+    pub fn for_every_key(&self, mut visit: impl FnMut([&[NodeIndex]; RINGS])) -> bool {
+        let is_exact = self.cycles.is_some() && self.step() == 1;
+        if is_exact {
+            self.for_each_with_holders(|_, holders| visit(holders));
+        }
+        is_exact
+    }
+
+    /// Over 1 if not every stretch can be listed. Each then counts for as many multiples of this as it covers.
+    fn step(&self) -> u64 {
+        let count = self.cycles.map_or(SAMPLED_KEYS, |cycles| cycles.iter().map(|cycle| cycle.owners().len()).sum());
+        // Rings that work hard for each list get a hundred times as long.
+        let effort = |ring: &&Ring| {
+            let length = ring.holders().length();
+            length.max(ring.cost_of_list(length) / 100)
+        };
+        let affordable = (MOST_LISTED / self.rings.iter().map(effort).max().unwrap_or(0).max(1)).max(1);
+        if count > affordable { SPACE >> affordable.ilog2() } else { 1 }
+    }
+
+    /// A data ring's layout then has nodes that own nothing.
+    fn have_holders_down(&self) -> bool {
+        self.rings.iter().any(|ring| ring.outage.as_ref().is_some_and(|outage| outage.has_down()))
+    }
+
+    /// Calls `visit` with each stretch's length and its first holder in each ring, or [`NOBODY`].
     #[inline]
     pub fn for_each_with_owners(&self, mut visit: impl FnMut(u64, [NodeIndex; RINGS])) {
+        if self.have_holders_down() {
+            let first = |holders: &[NodeIndex]| holders.first().copied().unwrap_or(NOBODY);
+            return self.for_each_with_holders(|length, holders| visit(length, holders.map(first)));
+        }
         if let Some(cycles) = self.cycles {
             return overlay(cycles, |length, spans| visit(length, spans.map(|span| span.owner)));
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{NodeFields, NodeSpec, Silences};
-use crate::ring::{Definition, Node, PlacementSpec};
+use crate::ring::{Definition, Mode, Node, PlacementSpec};
 
 #[derive(Clone, Debug)]
 pub enum Change {
@@ -31,15 +31,17 @@ pub enum Change {
     Revive(Vec<String>),
     /// Expires and forgets nodes that did not.
     Lapse(Silences),
-    /// Expires nodes on a checker's word, unless none would be left to answer.
+    /// Expires nodes on a checker's word, unless a cache would have none left to answer.
     Eject(Vec<String>),
+    /// Says that a restored or undeleted data ring's keys are where it places them.
+    Confirm,
 }
 
 impl Change {
     /// The nodes that a change names, or `None` if it is about the ring as a whole.
     pub fn named_nodes(&self) -> Option<Vec<&str>> {
         match self {
-            Self::Define { .. } | Self::Restore(_) | Self::Lapse(_) | Self::Eject(_) => None,
+            Self::Define { .. } | Self::Restore(_) | Self::Lapse(_) | Self::Eject(_) | Self::Confirm => None,
             Self::Revive(ids) => Some(ids.iter().map(String::as_str).collect()),
             Self::Nodes { add, remove } => {
                 Some(add.iter().map(|node| &node.id).chain(remove).map(String::as_str).collect())
@@ -54,6 +56,7 @@ impl Change {
 /// The fields of a ring that a caller gave.
 #[derive(Clone, Debug, Default)]
 pub struct RingSpec {
+    pub mode: Option<Mode>,
     pub placement: PlacementSpec,
     pub copies: Option<u32>,
     pub nodes: Option<Vec<NodeSpec>>,

@@ -61,6 +61,10 @@ pub fn doubts(before: Option<&Definition>, after: &Definition, scrutiny: Scrutin
             doubts.extend(about_weights(before, after));
         }
     }
+    at_most_a_few(doubts)
+}
+
+pub(super) fn at_most_a_few(mut doubts: Vec<String>) -> Vec<String> {
     if let Some(more @ 2..) = doubts.len().checked_sub(MOST_DOUBTS - 1) {
         doubts.truncate(MOST_DOUBTS - 1);
         doubts.push(format!("there are {more} more doubts"));
@@ -77,7 +81,7 @@ fn brings<'a, T: PartialEq + ?Sized>(delta: NodeDelta<'a>, field: impl Fn(&'a No
     }
 }
 
-fn shown(text: &str) -> String {
+pub(super) fn shown(text: &str) -> String {
     Quoted(&without_password(text)).to_string()
 }
 
@@ -164,15 +168,6 @@ fn about_weights(before: Option<&Definition>, after: &Definition) -> Vec<String>
 
 /// The nodes that have weight, and would take no key even if all were up.
 fn too_light(definition: &Definition) -> Vec<&Node> {
-    let answering = if definition.nodes.values().all(|node| node.is_up()) {
-        definition.answering()
-    } else {
-        let mut all_up = definition.clone();
-        for node in all_up.nodes.values_mut().filter(|node| !node.is_up()) {
-            *node = Arc::new(Node { down: false, expired: false, ..Node::clone(node) });
-        }
-        all_up.answering()
-    };
-    let nodes = definition.nodes.values().zip(answering);
+    let nodes = definition.nodes.values().zip(definition.as_if_all_up().answering());
     nodes.filter(|(node, answers)| node.weight > 0.0 && !answers).map(|(node, _)| &**node).collect()
 }

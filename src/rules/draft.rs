@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use indexmap::IndexSet;
 
 use super::table::Start;
 use super::{Change, Error, Limits, NodeSpec, Outcome, RingSpec, Scope, handoff, listing, node};
-use crate::ring::{Definition, Node, Nodes, Quoted, Size, require};
+use crate::ring::{Definition, Mode, Node, Nodes, Quoted, Size, require};
 
 /// A definition being changed. A change that fails leaves it as it was, so that many can share one.
 pub struct Draft<'a> {
@@ -18,14 +19,38 @@ pub struct Draft<'a> {
     restored: Option<Arc<Definition>>,
     /// Nodes whose heartbeats have stopped, whether or not they are marked so.
     lapsed: &'a HashSet<String>,
-    registered: Vec<Arc<str>>,
+    registered: Registered,
+    /// It is to be the new side of a handoff, so a data ring's nodes do join and leave.
+    is_new_side: bool,
+}
+
+/// The nodes with a TTL that were added or added again.
+#[derive(Default)]
+pub struct Registered {
+    /// For each of these, it counts as a heartbeat.
+    pub all: Vec<Arc<str>>,
+    /// Those that had expired, and registered by themselves.
+    pub returned: HashSet<Arc<str>>,
 }
 
 impl<'a> Draft<'a> {
     pub fn new(current: Option<&'a Definition>, limits: Limits, lapsed: &'a HashSet<String>) -> Draft<'a> {
         let next = current.cloned().unwrap_or_default();
         let size = current.map(Definition::size).unwrap_or_default();
-        Draft { current, next, size, limits, restored: None, lapsed, registered: Vec::new() }
+        Draft {
+            current,
+            next,
+            size,
+            limits,
+            restored: None,
+            lapsed,
+            registered: Registered::default(),
+            is_new_side: false,
+        }
+    }
+
+    pub(super) fn for_a_handoff(self) -> Draft<'a> {
+        Draft { is_new_side: true, ..self }
     }
 
     pub fn apply(&mut self, change: &Change, scope: Scope) -> Result<Outcome, Error> {
@@ -43,13 +68,13 @@ impl<'a> Draft<'a> {
             }
             Change::RemoveNode(id) => {
                 self.node(id)?;
-                self.edit(Vec::new(), std::slice::from_ref(id), scope)
+                self.register(&[], std::slice::from_ref(id), scope)
             }
             Change::Revive(ids) => self.edit(self.with_expired(ids, false), &[], scope),
             Change::Eject(ids) => {
                 let ejected: HashSet<&str> = ids.iter().map(String::as_str).collect();
                 let mut nodes = self.next.nodes.keys().zip(self.next.answering());
-                let leaves_one = nodes.any(|(id, answers)| answers && !ejected.contains(&**id));
+                let leaves_one = self.next.is_data() || nodes.any(|(id, answers)| answers && !ejected.contains(&**id));
                 self.edit(if leaves_one { self.with_expired(ids, true) } else { Vec::new() }, &[], scope)
             }
             Change::Lapse(silences) => {
@@ -58,12 +83,15 @@ impl<'a> Draft<'a> {
                 let forgotten: Vec<String> = verdict.forget.iter().map(|node| node.id.to_string()).collect();
                 self.edit(expired, &forgotten, scope)
             }
+            Change::Confirm => {
+                self.next.is_unconfirmed = false;
+                Ok(Outcome::default())
+            }
         }
     }
 
-    /// The ids of the nodes with a TTL that registered, which counts as a heartbeat.
-    pub fn registered(&self) -> &[Arc<str>] {
-        &self.registered
+    pub(super) fn take_registered(&mut self) -> Registered {
+        std::mem::take(&mut self.registered)
     }
 
     /// The next definition, or `None` if it is the current one.
@@ -105,7 +133,7 @@ impl<'a> Draft<'a> {
             Some(listed) => self.listed(listed)?,
             None => self.next.nodes.clone(),
         };
-        let next = Definition { placement, copies, nodes, ..Definition::default() };
+        let next = self.carried_over(Definition { placement, copies, nodes, ..Definition::default() }, spec.mode);
         if self.next.handoff.is_some() {
             return self.define_within_handoff(next);
         }
@@ -127,11 +155,22 @@ impl<'a> Draft<'a> {
         Ok(Outcome { remaps_table, ..Outcome::default() })
     }
 
+    /// `next`, with what a whole definition leaves as it is: the pending nodes that it does not take, and by default the mode.
+    fn carried_over(&self, mut next: Definition, mode: Option<Mode>) -> Definition {
+        (next.pending, next.is_unconfirmed) = (self.next.pending.clone(), self.next.is_unconfirmed);
+        next.pending.retain(|id, _| !next.nodes.contains_key(id));
+        next.set_mode(mode.or(self.next.mode));
+        next
+    }
+
     /// The nodes once `listed` has replaced the list.
     fn listed(&self, listed: &[NodeSpec]) -> Result<Nodes, Error> {
         distinct(listed.iter().map(|spec| spec.id.as_str()))?;
         let written = |spec: &NodeSpec| self.shared(self.unless_dead(spec.listed(self.node(&spec.id).ok())));
-        let listed = listed.iter().map(written).map(|node| (node.id.clone(), node)).collect();
+        let is_taken = |spec: &&NodeSpec| {
+            self.next.nodes.contains_key(spec.id.as_str()) || spec.fields.as_ref().is_none_or(|fields| !fields.pending)
+        };
+        let listed = listed.iter().filter(is_taken).map(written).map(|node| (node.id.clone(), node)).collect();
         Ok(listing::with_unlisted(listed, &self.next.nodes))
     }
 
@@ -143,6 +182,9 @@ impl<'a> Draft<'a> {
             // Whether a node is alive is a fact of the present, which no rollback changes.
             let mut node = Node::clone(entry);
             match self.node(&node.id) {
+                Ok(now) if now.pending => {
+                    (node.expired, node.address) = (now.expired && node.has_ttl(), now.address.clone())
+                }
                 Ok(now) if now.expired && !node.has_ttl() => {
                     (node.expired, node.ttl_seconds, node.checked) = (true, now.ttl_seconds, now.checked)
                 }
@@ -155,11 +197,15 @@ impl<'a> Draft<'a> {
         }
         // If the whole fleet has turned over since, removing today's nodes would be an outage.
         let has_one_up = |definition: &Definition| definition.nodes.values().any(|node| node.is_up());
-        if has_one_up(earlier) && !has_one_up(&next) {
+        if has_one_up(earlier) && !has_one_up(&next) && !self.next.is_data() {
             let fits = |node: &&Arc<Node>| node.has_ttl() && node.is_up() && earlier.placement.check_node(node).is_ok();
             for node in self.next.nodes.values().filter(fits) {
                 next.nodes.entry(node.id.clone()).or_insert_with(|| node.clone());
             }
+        }
+        match self.current {
+            Some(_) => next = self.carried_over(next, None),
+            None => next.is_unconfirmed = next.is_data(),
         }
         if self.next.handoff.is_some() {
             return self.define_within_handoff(next);
@@ -169,11 +215,28 @@ impl<'a> Draft<'a> {
         Ok(Outcome::default())
     }
 
+    /// On a data ring, a node that registers is only pending, and a holder that leaves only expires.
     fn register(&mut self, add: &[NodeSpec], remove: &[String], scope: Scope) -> Result<Outcome, Error> {
-        let nodes: Vec<Node> = add.iter().map(|spec| spec.added(self.node(&spec.id).ok())).collect();
+        let keeps_holders = self.next.is_data() && !self.is_new_side;
+        let (mut nodes, mut returned) = (Vec::new(), Vec::new());
+        for spec in add {
+            let present = self.node(&spec.id).ok();
+            let is_by_itself = spec.gives_ttl() || scope == Scope::NodesWithTtl;
+            returned.extend(present.filter(|old| old.expired && is_by_itself).map(|old| old.id.clone()));
+            let is_pending = keeps_holders && is_by_itself && present.is_none_or(|old| old.pending);
+            nodes.push(match present {
+                Some(old) if old.pending && !is_pending => spec.taking_in(old),
+                _ => Node { pending: is_pending, ..spec.added(present) },
+            });
+        }
         let beating: Vec<_> = nodes.iter().filter(|node| node.has_ttl()).map(|node| node.id.clone()).collect();
-        let outcome = self.edit(nodes, remove, scope)?;
-        self.registered.extend(beating);
+        let only_expires = |id: &String| keeps_holders && self.node(id).is_ok_and(|old| old.has_ttl() && !old.pending);
+        let (expiring, remove): (Vec<_>, Vec<_>) =
+            IndexSet::<_>::from_iter(remove).into_iter().cloned().partition(only_expires);
+        nodes.extend(self.with_expired(&expiring, true));
+        let outcome = self.edit(nodes, &remove, scope)?;
+        self.registered.all.extend(beating);
+        self.registered.returned.extend(returned);
         Ok(outcome)
     }
 
@@ -184,9 +247,10 @@ impl<'a> Draft<'a> {
             return self.edit_within_handoff(&write, remove, scope);
         }
         let (mut outcome, mut size, mut leaving) = (Outcome::default(), self.size, HashSet::default());
-        for id in remove.iter().filter(|id| leaving.insert(id.as_str())) {
+        for id in remove {
+            leaving.insert(id.as_str());
             require!(!written_ids.contains(id.as_str()), "node {} is in both add and remove; keep one", Quoted(id));
-            let Some(old) = self.next.nodes.get(id.as_str()) else {
+            let Some(old) = self.next.member(id) else {
                 outcome.missing.push(id.clone());
                 continue;
             };
@@ -202,7 +266,8 @@ impl<'a> Draft<'a> {
         }
         let stays = |node: &&Arc<Node>| !leaving.contains(&*node.id) && !written_ids.contains(&*node.id);
         let weights = || {
-            self.next.nodes.values().filter(stays).map(|node| node.weight).chain(write.iter().map(|node| node.weight))
+            let placed = write.iter().filter(|node| !node.pending).map(|node| node.weight);
+            self.next.nodes.values().filter(stays).map(|node| node.weight).chain(placed)
         };
         self.next.placement.recipe().check_weights(&mut weights())?;
         size = size - self.next.shared_size(self.next.weights()) + self.next.shared_size(weights());
@@ -214,9 +279,14 @@ impl<'a> Draft<'a> {
             [only] => drop(self.next.nodes.shift_remove(&only.id)),
             _ => self.next.nodes.retain(|id, _| !leaving.contains(&**id)),
         }
+        self.next.pending.retain(|id, _| !leaving.contains(&**id));
         for node in write {
             let node = self.shared(node);
-            if self.next.nodes.insert(node.id.clone(), node.clone()).is_none() {
+            if !node.pending {
+                self.next.pending.shift_remove(&node.id);
+            }
+            let list = if node.pending { &mut self.next.pending } else { &mut self.next.nodes };
+            if list.insert(node.id.clone(), node.clone()).is_none() {
                 outcome.added.push(node);
             }
         }
@@ -230,27 +300,41 @@ impl<'a> Draft<'a> {
             true => given.nodes.keys().eq(read.nodes.keys()),
             false => given.nodes.len() == read.nodes.len() && given.nodes.keys().all(|id| read.nodes.contains_key(id)),
         };
-        if !has_same_nodes || given.placement != read.placement || given.copies != read.copies {
+        if !has_same_nodes
+            || given.placement != read.placement
+            || (given.copies, given.mode) != (read.copies, read.mode)
+        {
             return Err(Error::HandoffUnderWay);
         }
         let changed = given.nodes.values().filter(|node| read.nodes.get(&node.id) != Some(node));
         self.edit_within_handoff(&Vec::from_iter(changed.map(|node| Node::clone(node))), &[], Scope::AllNodes)
     }
 
+    /// Only pending nodes can come and go.
     fn edit_within_handoff(&mut self, write: &[Node], remove: &[String], scope: Scope) -> Result<Outcome, Error> {
-        if remove.iter().any(|id| self.node(id).is_ok()) {
-            return Err(Error::HandoffUnderWay);
+        let (mut next, mut outcome) = (self.next.clone(), Outcome::default());
+        for id in remove {
+            match next.pending.shift_remove(id.as_str()) {
+                Some(old) => scope.check(Some(&old), None).map(|()| outcome.removed.push(old))?,
+                None if self.node(id).is_ok() => return Err(Error::HandoffUnderWay),
+                None => outcome.missing.push(id.clone()),
+            }
         }
-        let mut next = self.next.clone();
         for node in write {
             scope.check(self.node(&node.id).ok(), Some(node))?;
-            handoff::check_stays(&next, node)?;
-            node::check_fields(node)?;
-            handoff::write_to_both_sides(&mut next, node);
+            if node.pending {
+                node::check(node, &next.placement)?;
+                let node = Arc::new(node.clone());
+                outcome.added.extend(next.pending.insert(node.id.clone(), node.clone()).is_none().then_some(node));
+            } else {
+                handoff::check_stays(&next, node)?;
+                node::check_fields(node)?;
+                handoff::write_to_both_sides(&mut next, node);
+            }
         }
         self.limits.admit(self.size, next.size())?;
         (self.size, self.next) = (next.size(), next);
-        Ok(Outcome { missing: remove.to_vec(), ..Outcome::default() })
+        Ok(outcome)
     }
 
     /// Reuses the present node if it is equal, so that versions share it.

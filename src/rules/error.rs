@@ -1,4 +1,4 @@
-use crate::ring::{Invalid, Phase, Quoted};
+use crate::ring::{Invalid, Mode, Phase, Quoted};
 
 /// Why a change was refused. Where the fix depends on how the caller got here, the edge adds it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -22,7 +22,21 @@ pub enum Error {
     NodeExists(String),
     #[error("{0}")]
     OutOfScope(String),
-    #[error("a handoff is under way, and until it ends the ring's nodes, weights, zones and settings cannot change")]
+    #[error("{}", Mode::CHOICE)]
+    ModeRequired,
+    #[error(
+        "this ({change}) could move keys away from their data, and a data ring's keys move only by a handoff{}",
+        if *.changes_mode { ". The mode must change in a write of its own" } else { "" }
+    )]
+    HandoffRequired { change: String, changes_mode: bool },
+    #[error("{0}")]
+    HolderOut(String),
+    #[error(
+        "some keys would have no holder that is not down. Bring one back, or remove the dead ones by a handoff, which \
+         gives up the keys that only they hold"
+    )]
+    KeyWithoutHolder,
+    #[error("a handoff is under way, and until it ends the ring's mode and the holders of its keys cannot change")]
     HandoffUnderWay,
     #[error("the ring has no handoff under way")]
     NoHandoff,

@@ -49,17 +49,19 @@ impl Silences {
         let late = quiet.iter().filter(|(node, silence)| node.outlived_ttl(silence.age)).count();
         // Their silence may be their checker's.
         quiet.retain(|(node, _)| !node.checked);
-        let up = definition.members().filter(|node| node.is_up()).count();
+        let up = definition.members().filter(|node| !node.down && !node.expired).count();
 
         let answering = definition.answering();
         let takes_keys = |node: &Node| definition.nodes.get_index_of(&node.id).is_some_and(|index| answering[index]);
         let quiet_takers: Vec<_> = quiet.iter().filter(|(node, _)| takes_keys(node)).collect();
-        let are_all_takers_quiet = quiet_takers.len() == answering.iter().filter(|&&answers| answers).count();
+        // A data ring answers even if all its nodes have expired.
+        let are_all_takers_quiet =
+            !definition.is_data() && quiet_takers.len() == answering.iter().filter(|&&answers| answers).count();
         // Nodes beat out of step, so those cut off together do not lapse in the same instant.
         // Counting all that are half way there sees it coming.
         let ttls = if quiet.len() * 2 > up { MASS_LAPSE_TTLS } else { 1 };
         let expire = if are_all_takers_quiet { Vec::new() } else { self.overdue(&quiet, ttls) };
-        let may_forget = definition.handoff.is_none();
+        let may_forget = |node: &Node| node.pending || (definition.handoff.is_none() && !definition.is_data());
         Verdict {
             is_blackout: are_all_takers_quiet
                 && quiet_takers.iter().all(|(node, silence)| node.outlived_ttl(silence.listened)),
@@ -67,7 +69,7 @@ impl Silences {
             expire,
             forget: expired
                 .into_iter()
-                .filter(|silent| may_forget && is_long_expired(silent))
+                .filter(|silent| may_forget(silent.0) && is_long_expired(silent))
                 .map(|(node, _)| node)
                 .collect(),
         }

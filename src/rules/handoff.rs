@@ -2,16 +2,20 @@
 //!
 //! Three rules give that:
 //!
-//! 1. A follower answers `holders` only while it has a lease, which it counts from when it sent a report.
+//! 1. A follower answers `holders` only from its newest version, and only while it has a lease, which it counts from
+//!    when it sent a report.
 //! 2. A report earns a lease only if the follower was not [behind](is_behind) once the report was recorded.
 //! 3. A phase is left only once it has [settled](has_settled).
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Error;
-use crate::ring::{Definition, Handoff, MAX_NODES, Node, Phase, Quoted, require};
+use super::doubts::shown;
+use super::{Error, data};
+use crate::ring::{Definition, Handoff, MAX_NODES, Node, Phase, Ring, require};
 
+/// How long a caller may take over one operation, unless a handoff says otherwise.
+pub const DEFAULT_SETTLE_SECONDS: u32 = 5;
 pub const MAX_SETTLE_SECONDS: u32 = 86_400;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,10 +37,27 @@ pub fn is_behind(held: u64, since: u64, current: u64) -> bool {
     !(since..=current).contains(&held)
 }
 
+/// Whether `after` begins a phase, so that a follower of an earlier version is behind. Becoming a data ring is one.
+///
+/// The end of a handoff is none, since the ring then answers as it did in `cleaning`.
+pub fn begins_phase(before: Option<&Definition>, after: &Definition) -> bool {
+    let Some(before) = before else { return after.is_data() || after.handoff.is_some() };
+    // On a cache, a node that goes out or comes back changes where the work of the phase goes.
+    let holding = |ring: &Definition| {
+        let sides = [ring].into_iter().chain(ring.other_side());
+        Vec::from_iter(sides.flat_map(|side| side.nodes.values().map(|node| side.holds_keys(node))))
+    };
+    match after.handoff {
+        Some(_) => before.phase() != after.phase() || holding(before) != holding(after),
+        None => after.is_data() && !before.is_data(),
+    }
+}
+
 /// `clear_for` is the time since it was seen that no follower whose lease still ran was behind. None
 /// can earn a lease for an earlier phase after that, so what is left is to wait for operations under way.
-pub fn has_settled(handoff: &Handoff, clear_for: Option<Duration>) -> bool {
-    clear_for.is_some_and(|time| time >= Duration::from_secs(handoff.settle_seconds.into()))
+pub fn has_settled(ring: &Definition, clear_for: Duration) -> bool {
+    let seconds = ring.handoff.as_ref().map_or(DEFAULT_SETTLE_SECONDS, |handoff| handoff.settle_seconds);
+    clear_for >= Duration::from_secs(seconds.into())
 }
 
 /// The ring in the first phase of a handoff from `old` to `new`.
@@ -45,22 +66,43 @@ pub fn begin(old: &Definition, new: Definition, settle_seconds: u32) -> Result<D
         settle_seconds <= MAX_SETTLE_SECONDS,
         "settle_seconds {settle_seconds} must be at most {MAX_SETTLE_SECONDS}"
     );
-    require!(new.answering().contains(&true), "the new side has no node to answer, so there is nowhere to hand off to");
+    require!(new.mode == old.mode, "a handoff cannot change the ring's mode; set that first, in a write of its own");
+    if !new.answering().contains(&true) {
+        require!(old.is_data(), "the new side has no node to answer, so there is nowhere to hand off to");
+        return Err(Error::KeyWithoutHolder);
+    }
     let mut ring = old.clone();
     for node in ring.nodes.values_mut() {
-        if let Some(shared) = new.nodes.get(&node.id).filter(|shared| *shared != node) {
-            *node = Arc::new(on_side(node, shared, node.down));
-        }
+        let Some(shared) = new.nodes.get(&node.id).filter(|shared| *shared != node) else { continue };
+        require!(
+            shared.address() == node.address(),
+            "a handoff cannot change the address of node {}, since both sides share it and nothing would be copied; \
+             add the new server under another id, and remove the old one",
+            shown(&node.id)
+        );
+        *node = Arc::new(on_side(node, shared, node.down));
     }
+    let other = new.own_side();
+    ring.pending = new.pending;
     ring.handoff = Some(Box::new(Handoff {
         phase: Phase::Copying,
         reads_new: false,
         settle_seconds,
-        had_outage: false,
-        other: new,
+        stored_outage: false,
+        other,
     }));
     require!(ring.members().count() <= MAX_NODES, "the two sides together have over {MAX_NODES} nodes");
     Ok(ring)
+}
+
+/// Refuses the work of `cleaning` on a data ring while the side that is kept, which is `read`, is not all there.
+pub fn check_cleaning(read: &Ring, other: &Ring) -> Result<(), Error> {
+    match read.definition().handoff.as_deref() {
+        Some(handoff) if handoff.phase == Phase::Cleaning && read.definition().is_data() => {
+            data::check_kept_side(read, other, handoff.phase, !handoff.reads_new)
+        }
+        _ => Ok(()),
+    }
 }
 
 impl Step {
@@ -89,32 +131,32 @@ impl Step {
             if !handoff.other.answering().contains(&true) {
                 return Err(Error::NoNodesToRead);
             }
-            std::mem::swap(&mut read, &mut handoff.other);
+            let other = std::mem::replace(&mut handoff.other, read.own_side());
+            read = Definition { pending: read.pending, is_unconfirmed: read.is_unconfirmed, ..other };
             handoff.reads_new = !handoff.reads_new;
         }
         handoff.phase = next;
-        handoff.had_outage &= self.direction == Direction::Back;
+        handoff.stored_outage &= self.direction == Direction::Back;
         Ok(Definition { handoff: Some(handoff), ..read })
     }
 
-    /// Why going on could lose data. A node that is not up is given no copies, and none are taken from it.
-    pub fn doubts(self, ring: &Definition) -> Vec<String> {
-        let leads_to_deletes = self.direction == Direction::Advance && self.from != Phase::Cleaning;
-        let Some((handoff, (old, new))) = ring.handoff.as_deref().zip(ring.sides()).filter(|_| leads_to_deletes) else {
-            return Vec::new();
+    /// Refuses a step that leads to deleting one side while the other is not all there. Only force lifts this.
+    pub fn check_sides(self, read: &Ring, other: &Ring) -> Result<(), Error> {
+        let ring = read.definition();
+        let (kept, dropped) = match (self.from, self.direction) {
+            (Phase::Copying, Direction::Advance) => (other, read),
+            (Phase::Copying, Direction::Back) | (Phase::Switched, Direction::Advance) => (read, other),
+            _ => return Ok(()),
         };
-        // Marking a node down may be the very change that is handed off.
-        let is_out = |node: &&Arc<Node>| !node.is_up() && old.nodes.get(&node.id).is_none_or(|old| !old.is_up());
-        let out = new.nodes.values().find(is_out).map(|node| {
-            format!(
-                "node {} is {}, so it has been given no copies; bring it back and copy again",
-                Quoted(&node.id),
-                node.state().name()
-            )
-        });
-        let outage =
-            "a node has gone out or come back during the handoff, so some keys may not have been copied; copy again";
-        out.or(handoff.had_outage.then(|| outage.to_owned())).into_iter().collect()
+        let keeps_old = self.direction == Direction::Back;
+        match ring.handoff.as_deref() {
+            _ if ring.is_data() => data::check_kept_side(kept, dropped, self.from, keeps_old),
+            Some(handoff) if handoff.stored_outage && !keeps_old => Err(Error::Doubtful(vec![
+                "a node has gone out or come back during the handoff, so some keys may not have been copied; copy again"
+                    .to_owned(),
+            ])),
+            _ => Ok(()),
+        }
     }
 
     /// For history.
@@ -142,9 +184,7 @@ pub(super) fn check_stays(ring: &Definition, node: &Node) -> Result<(), Error> {
 pub(super) fn write_to_both_sides(ring: &mut Definition, written: &Node) {
     // The sides may differ in this, if marking the node down or up is the change being handed off.
     let down = ring.member(&written.id).map(|old| old.down).filter(|&down| down != written.down).map(|_| written.down);
-    let changes_state = ring.member(&written.id).is_some_and(|old| old.is_up() != written.is_up());
     let Definition { nodes, handoff, .. } = ring;
-    handoff.iter_mut().for_each(|handoff| handoff.had_outage |= changes_state);
     for side in [nodes].into_iter().chain(handoff.as_mut().map(|handoff| &mut handoff.other.nodes)) {
         if let Some(node) = side.get_mut(&written.id) {
             *node = Arc::new(on_side(node, written, down.unwrap_or(node.down)));

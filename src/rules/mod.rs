@@ -3,6 +3,7 @@
 //! Nothing here does I/O or reads a clock, and no message speaks of headers or flags.
 
 mod change;
+pub mod data;
 mod doubts;
 mod draft;
 mod error;
@@ -24,7 +25,7 @@ pub use error::Error;
 pub use expiry::{Silence, Silences, probation};
 pub use limits::Limits;
 pub use node::{MAX_META_BYTES, NodeFields, NodeSpec};
-pub use round::{Proposal, Round};
+pub use round::{Circumstances, ListedFollower, Proposal, Round};
 pub use scope::Scope;
 pub use table::TableSpec;
 pub use text::{check_follower_id, check_ring_name, check_ring_pattern};

@@ -29,6 +29,8 @@ pub struct NodeFields {
     pub checked: Option<bool>,
     /// Heeded only in a ring's list, where it marks a node that is there because the ring was read and sent back.
     pub self_registered: bool,
+    /// The same for a node that is pending. The list then passes over it.
+    pub pending: bool,
 }
 
 impl NodeSpec {
@@ -38,7 +40,10 @@ impl NodeSpec {
 
     /// The node as a ring's list makes it.
     pub(super) fn listed(&self, present: Option<&Node>) -> Node {
-        let node = self.replacing(present);
+        let node = match present {
+            Some(pending) if pending.pending => self.taking_in(pending),
+            _ => self.replacing(present),
+        };
         let is_marked = self.fields.as_ref().is_some_and(|fields| fields.self_registered);
         Node { self_registered: is_marked && node.has_ttl(), ..node }
     }
@@ -56,14 +61,27 @@ impl NodeSpec {
         Node { expired: false, ..node }
     }
 
+    /// A pending node as a holder: as it registered, but for the fields that are given.
+    pub(super) fn taking_in(&self, pending: &Node) -> Node {
+        self.laid_over(Node { pending: false, ..pending.clone() })
+    }
+
+    /// Whether it has the form of a node's own registration.
+    pub(super) fn gives_ttl(&self) -> bool {
+        self.fields.as_ref().is_some_and(|fields| fields.ttl_seconds > Some(0))
+    }
+
     /// The node that this describes in full. Of a `present` one, only its state and timers are kept.
     fn replacing(&self, present: Option<&Node>) -> Node {
-        let base = match present {
+        self.laid_over(match present {
             Some(old) => {
                 Node { address: None, weight: 1.0, zone: None, meta: BTreeMap::new(), id: old.id.clone(), ..*old }
             }
             None => Node::new(&self.id),
-        };
+        })
+    }
+
+    fn laid_over(&self, base: Node) -> Node {
         match &self.fields {
             Some(fields) => fields.laid_over(base),
             None => base,

@@ -14,6 +14,7 @@ use sha2::{Digest, Sha256};
 use super::{
     Error, Location, MIGRATOR, NewVersion, ROWS_PER_STATEMENT, Store, Transaction, VersionKind, query, sql, sqlite,
 };
+use crate::ring::{Definition, Record};
 
 /// How much a backup holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,7 +29,14 @@ pub struct BackupCounts {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Line {
-    RingwayBackup { schema: i64, unix_millis: i64, highest_version: i64 },
+    RingwayBackup {
+        schema: i64,
+        unix_millis: i64,
+        highest_version: i64,
+        /// Of the followers that were listed, in milliseconds.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        longest_lease: Option<i64>,
+    },
     Row(String, Vec<Value>),
     Sha256(String),
 }
@@ -57,17 +65,33 @@ const TABLES: [Table; 6] = [
     Table { name: "versions", since: 1, columns: &[
         ("ring_id", Integer), ("version", Integer), ("digest", Integer), ("kind", Integer), ("serial", Integer),
         ("running_bytes", Integer), ("made_at", Integer), ("author", Text), ("summary", Text), ("format", Integer),
-        ("definition", Bytes), ("slot_table", Bytes),
+        ("definition", Bytes), ("slot_table", Bytes), ("has_no_mode", Integer),
     ] },
     Table { name: "tracked_keys", since: 1, columns: &[("ring_id", Integer), ("key", Bytes)] },
     Table { name: "leases", since: 1, columns: &[("ring_id", Integer), ("node", Text), ("since", Integer), ("span", Integer)] },
     Table { name: "deleted_rings", since: 2, columns: &[("ring_id", Integer), ("name", Text), ("version", Integer), ("deleted_at", Integer)] },
 ];
 
+/// The columns that came later than their tables, each with the first schema that has it.
+const LATER_COLUMNS: [(&str, i64); 1] = [("has_no_mode", 6)];
+
+/// What followers are taken to have if a backup does not say, and the least in which they find the new servers.
+const USUAL_LEASE_MILLIS: i64 = 300_000;
+const LEAST_LEASE_MILLIS: i64 = 10_000;
+
 const HIGHEST_VERSION: &str =
     "SELECT MAX(version) FROM (SELECT version FROM rings UNION ALL SELECT version FROM version_floor) AS counts";
 
 impl Table {
+    /// The tables as a schema has them.
+    fn all_of(schema: i64) -> impl Iterator<Item = Table> {
+        let is_there = move |(name, _): &(&str, Type)| {
+            LATER_COLUMNS.iter().all(|(later, since)| later != name || *since <= schema)
+        };
+        let tables = TABLES.into_iter().filter(move |table| table.since <= schema);
+        tables.map(move |table| Table { columns: &table.columns[..table.columns.partition_point(is_there)], ..table })
+    }
+
     fn column_list(&self) -> String {
         self.columns.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
     }
@@ -111,11 +135,12 @@ impl Store {
         };
         let (highest_version,) = store.step(query(HIGHEST_VERSION).one(transaction.session())).await?;
         let unix_millis = store.now(transaction.session()).await?;
-        write(Line::RingwayBackup { schema, unix_millis, highest_version }, &mut hash)?;
+        let longest_lease = if schema >= 3 { store.longest_lease(&mut transaction).await? } else { None };
+        write(Line::RingwayBackup { schema, unix_millis, highest_version, longest_lease }, &mut hash)?;
 
         let mut counts = BackupCounts::default();
         let deleted = if schema >= 2 { "UNION ALL SELECT ring_id FROM deleted_rings" } else { "" };
-        for table in TABLES.iter().filter(|table| table.since <= schema) {
+        for table in Table::all_of(schema) {
             let (name, columns, ring_id) = (table.name, table.column_list(), table.columns[0].0);
             let sql = format!(
                 "SELECT {columns} FROM {name} WHERE {ring_id} IN (SELECT id FROM rings WHERE deleted = 0 {deleted})"
@@ -128,7 +153,7 @@ impl Store {
                     Bytes => row.get::<Vec<u8>>(index).map(|bytes| BASE64_STANDARD.encode(bytes).into()),
                 };
                 let values: Vec<_> = table.columns.iter().enumerate().map(value).collect::<sqlx::Result<_>>()?;
-                counts.count(table, &values);
+                counts.count(&table, &values);
                 write(Line::Row(name.to_owned(), values), &mut hash)?;
             }
         }
@@ -154,7 +179,9 @@ impl Store {
             hash.update(text + "\n");
             Ok(line)
         });
-        let Some(Line::RingwayBackup { schema, unix_millis, highest_version }) = lines.next().transpose()? else {
+        let Some(Line::RingwayBackup { schema, unix_millis, highest_version, longest_lease }) =
+            lines.next().transpose()?
+        else {
             bail!("the file is not a ringway backup");
         };
         ensure!(
@@ -168,12 +195,14 @@ impl Store {
         store.allow_pauses(&mut transaction).await?;
         let (highest_here,): (i64,) = store.step(query(HIGHEST_VERSION).one(transaction.session())).await?;
         let discarded = store.clear_if_empty(&mut transaction).await?;
-        let counts = BackupCounts { discarded, ..store.load_rows(&mut transaction, &mut lines).await? };
+        let counts = BackupCounts { discarded, ..store.load_rows(&mut transaction, schema, &mut lines).await? };
 
         // The store that was backed up went on counting, by less than a thousand versions a second.
         let now = store.now(transaction.session()).await?;
         let jump = now.saturating_sub(unix_millis).clamp(0, 1 << 42) + 1_000_000;
         store.jump_to(&mut transaction, highest_version.max(highest_here).saturating_add(jump), now).await?;
+        let lease = longest_lease.unwrap_or(USUAL_LEASE_MILLIS).max(LEAST_LEASE_MILLIS);
+        store.list_earlier_followers(&mut transaction, lease, now).await?;
         // A large commit takes longer than a step may.
         transaction.commit().await.map_err(|error| Error::Unconfirmed(error.to_string()))?;
         store.close().await;
@@ -205,8 +234,10 @@ impl Store {
     async fn load_rows(
         &self,
         transaction: &mut Transaction,
+        schema: i64,
         mut lines: impl Iterator<Item = anyhow::Result<Line>>,
     ) -> anyhow::Result<BackupCounts> {
+        let tables = Vec::from_iter(Table::all_of(schema));
         let (mut counts, mut table, mut rows) = (BackupCounts::default(), &TABLES[0], Vec::new());
         while let Some(line) = lines.next() {
             let (name, values) = match line? {
@@ -223,7 +254,7 @@ impl Store {
             // One version can be megabytes.
             if name != table.name || name == "versions" || rows.len() == ROWS_PER_STATEMENT {
                 self.insert(transaction, table, std::mem::take(&mut rows)).await?;
-                table = TABLES.iter().find(|table| table.name == name).context("the backup is damaged")?;
+                table = tables.iter().find(|table| table.name == name).context("the backup is damaged")?;
             }
             counts.count(table, &values);
             rows.push(values);
@@ -253,7 +284,7 @@ impl Store {
         Ok(())
     }
 
-    /// Gives every ring a new version numbered `floor`, and every node a full TTL.
+    /// Gives every ring a new version numbered `floor`, and every node a full TTL. A data ring is then unconfirmed.
     async fn jump_to(&self, transaction: &mut Transaction, floor: i64, now: i64) -> anyhow::Result<()> {
         query("UPDATE version_floor SET version = $1").bind(floor).execute(transaction.session()).await?;
         query("UPDATE leases SET since = $1").bind(now).execute(transaction.session()).await?;
@@ -267,10 +298,14 @@ impl Store {
                 record.verify().with_context(|| format!("ring {name:?} cannot be restored"))?;
                 after = record.head.ring_id;
                 let summary = format!("restored version {} from a backup", record.head.version);
-                let begins_phase = record.format > 1 && record.decode().is_ok_and(|ring| ring.handoff.is_some());
-                let record = record.numbered(floor as u64);
+                let ring = (record.format > 1).then(|| record.decode().ok()).flatten();
+                let begins_phase = ring.as_ref().is_some_and(|ring| ring.handoff.is_some() || ring.is_data());
+                let record = match ring.filter(Definition::is_data) {
+                    Some(ring) => Record::encode(after, floor as u64, &Definition { is_unconfirmed: true, ..ring })?,
+                    None => record.numbered(floor as u64),
+                };
                 if begins_phase {
-                    self.begin_phase(transaction, record.head, now, true).await?;
+                    self.begin_phase(transaction, record.head, now).await?;
                 }
                 let version = NewVersion {
                     record,

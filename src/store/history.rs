@@ -76,13 +76,14 @@ impl Store {
     }
 
     pub async fn version(&self, ring_id: i64, version: u64) -> Result<Option<Record>> {
-        let sql = "SELECT digest, format, definition, slot_table FROM versions WHERE ring_id = $1 AND version = $2";
+        let sql = "SELECT digest, format, definition, slot_table, has_no_mode FROM versions WHERE ring_id = $1 AND version = $2";
         let row = self.step(query(sql).bind(ring_id).bind(version as i64).optional(&self.readers)).await?;
-        Ok(row.map(|(digest, format, definition, slot_table)| Record {
+        Ok(row.map(|(digest, format, definition, slot_table, has_no_mode): (_, _, _, _, i64)| Record {
             head: Head { ring_id, version, digest },
             format,
             definition,
             slot_table,
+            has_no_mode: has_no_mode != 0,
         }))
     }
 
@@ -94,7 +95,7 @@ impl Store {
         retention: Option<Retention>,
     ) -> Result<()> {
         const ROW_BYTES: usize = 512;
-        let Record { head, format, definition, slot_table } = &new.record;
+        let Record { head, format, definition, slot_table, has_no_mode } = &new.record;
         let of_kind = |sql: &'static str| query(sql).bind(head.ring_id).bind(new.kind as i64);
 
         let latest = of_kind(
@@ -105,12 +106,13 @@ impl Store {
         let (serial, bytes) = (serial + 1, bytes + size as i64);
         self.allow_sending(transaction, size).await?;
         let insert = of_kind(
-            "INSERT INTO versions (ring_id, kind, version, digest, serial, running_bytes, made_at, author, summary, format, definition, slot_table)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+            "INSERT INTO versions (ring_id, kind, version, digest, serial, running_bytes, made_at, author, summary, format, definition, slot_table, has_no_mode)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
         );
         let insert = insert.bind(head.version as i64).bind(head.digest).bind(serial).bind(bytes).bind(now);
         let insert =
             insert.bind(&*new.author).bind(&*new.summary).bind(*format).bind(&**definition).bind(&**slot_table);
+        let insert = insert.bind(i64::from(*has_no_mode));
         self.step_moving(size, insert.execute(transaction.session())).await?;
 
         let Some(retention) = retention.filter(|retention| serial > retention.versions.into()) else { return Ok(()) };

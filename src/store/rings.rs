@@ -25,7 +25,7 @@ pub struct NewVersion {
     pub summary: String,
     /// It continues a ring that was deleted, which takes the place of any that has the name now.
     pub undeletes: bool,
-    /// A handoff begins, changes phase or ends with it.
+    /// A follower of an earlier version is then behind.
     pub begins_phase: bool,
 }
 
@@ -49,6 +49,9 @@ pub struct RingLock {
 const CURRENT: &str =
     "FROM rings LEFT JOIN versions ON ring_id = id AND versions.version = rings.version WHERE deleted = 0";
 const RECORD: &str = "name, id, rings.version, rings.digest, COALESCE(format, 0), definition, slot_table";
+/// The column that follows those. A store is checked before it is migrated, when it may lack that.
+const NO_MODE: &str = "COALESCE(has_no_mode, 0)";
+const ANY_MODE: &str = "CAST(0 AS BIGINT)";
 const SIZE: &str = "CAST(COALESCE(length(definition) + length(slot_table), 0) AS BIGINT)";
 /// A page ends at either.
 const PAGE_RINGS: i64 = 100;
@@ -56,14 +59,14 @@ const PAGE_BYTES: i64 = 1 << 20;
 /// Each waits for as long as PostgreSQL's `lock_timeout`.
 const LOCK_ATTEMPTS: usize = 5;
 
-type RecordRow = (String, i64, i64, i64, i64, Option<Vec<u8>>, Option<Vec<u8>>);
+type RecordRow = (String, i64, i64, i64, i64, Option<Vec<u8>>, Option<Vec<u8>>, i64);
 
-fn named_record((name, ring_id, version, digest, format, definition, slot_table): RecordRow) -> (String, Record) {
+fn named_record(
+    (name, ring_id, version, digest, format, definition, slot_table, no_mode): RecordRow,
+) -> (String, Record) {
     let head = head_from_row((ring_id, version, digest));
-    (
-        name,
-        Record { head, format, definition: definition.unwrap_or_default(), slot_table: slot_table.unwrap_or_default() },
-    )
+    let [definition, slot_table] = [definition, slot_table].map(Option::unwrap_or_default);
+    (name, Record { head, format, definition, slot_table, has_no_mode: no_mode != 0 })
 }
 
 impl Store {
@@ -103,7 +106,7 @@ impl Store {
         let mut head = (deleted == 0).then(|| head_from_row((ring_id, version, digest)));
         let mut record = None;
         if head.is_some() && head != known {
-            let statement = query(format!("SELECT {RECORD} {CURRENT} AND name = $1")).bind(name);
+            let statement = query(format!("SELECT {RECORD}, {NO_MODE} {CURRENT} AND name = $1")).bind(name);
             record = self.step_moving(bytes as u64, statement.optional(session)).await?.map(|row| named_record(row).1);
             // It may have changed again in between.
             head = record.as_ref().map(|record| record.head);
@@ -124,10 +127,19 @@ impl Store {
 
     pub(super) async fn current_page_through(
         &self,
+        session: Session<'_>,
+        after_ring_id: i64,
+    ) -> Result<Vec<(String, Record)>> {
+        self.page_with(NO_MODE, session, after_ring_id).await
+    }
+
+    async fn page_with(
+        &self,
+        no_mode: &str,
         mut session: Session<'_>,
         after_ring_id: i64,
     ) -> Result<Vec<(String, Record)>> {
-        let page = |columns| format!("SELECT {columns} {CURRENT} AND id > $1 ORDER BY id LIMIT $2");
+        let page = |columns: &str| format!("SELECT {columns} {CURRENT} AND id > $1 ORDER BY id LIMIT $2");
         let sizes = query(page(SIZE)).bind(after_ring_id).bind(PAGE_RINGS);
         let (mut count, mut bytes) = (0i64, 0i64);
         for (size,) in self.step::<Vec<(i64,)>>(sizes.all(session.session())).await? {
@@ -135,7 +147,7 @@ impl Store {
                 (count, bytes) = (count + 1, bytes + size);
             }
         }
-        let rows = query(page(RECORD)).bind(after_ring_id).bind(count).all(session);
+        let rows = query(page(&format!("{RECORD}, {no_mode}"))).bind(after_ring_id).bind(count).all(session);
         Ok(self.step_moving(bytes as u64, rows).await?.into_iter().map(named_record).collect())
     }
 
@@ -143,7 +155,7 @@ impl Store {
     pub(super) async fn find_damaged(&self, mut session: Session<'_>) -> Result<Option<String>> {
         let mut after = 0;
         loop {
-            let page = self.current_page_through(session.session(), after).await?;
+            let page = self.page_with(ANY_MODE, session.session(), after).await?;
             let Some((_, last)) = page.last() else { return Ok(None) };
             after = last.head.ring_id;
             if let Some((name, _)) = page.into_iter().find(|(_, record)| record.verify() == Err(Unreadable::Damaged)) {
@@ -211,7 +223,7 @@ impl Store {
             }
             self.append_version(&mut transaction, version, now, Some(commit.retention)).await?;
             if version.begins_phase {
-                self.begin_phase(&mut transaction, head, now, false).await?;
+                self.begin_phase(&mut transaction, head, now).await?;
             }
             self.announce(&mut transaction, commit.name, head.digest).await?;
         }

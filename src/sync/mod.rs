@@ -30,6 +30,7 @@ pub use status::Status;
 
 use crate::catalog::{Selection, Snapshot, Subscription};
 use crate::client::{self, Change, Client, Condition, Follower, LiveRing, RingClient, WriteOptions};
+use crate::ring::Mode;
 use crate::wire::{Code, Heartbeats, NodeChanges};
 use fleet::Fleet;
 use source::Listing;
@@ -103,6 +104,11 @@ impl Syncer {
         })
     }
 
+    /// The ring's mode as it is now.
+    pub fn mode(&self) -> Option<Mode> {
+        self.copy.snapshot().ok()?.definition().mode
+    }
+
     /// What it would do, once the source has answered and each node has had one check.
     pub async fn rehearse(&mut self) -> anyhow::Result<Plan> {
         if self.fleet.has_source() && self.listings.changed().await.is_ok() {
@@ -122,8 +128,9 @@ impl Syncer {
 
     /// Why the ring would not take all of a plan's nodes. It is empty if it would.
     pub async fn objections(&self, plan: &Plan) -> client::Result<Vec<String>> {
-        if plan.register.is_empty() {
-            return Ok(Vec::new());
+        // A preview would show a data ring's nodes being added, where registering only makes them pending.
+        if plan.register.is_empty() || self.mode() == Some(Mode::Data) {
+            return Ok(plan.stranded.iter().map(|node| format!("node {node:?}: {}", status::STRANDED)).collect());
         }
         let add = plan.register.iter().map(|entry| entry.node.clone().into()).collect();
         match self.ring.preview(&Change::Nodes(NodeChanges { add: Some(add), remove: None }), None).await {
@@ -190,7 +197,7 @@ impl Syncer {
             gone: Some(plan.gone.clone()),
         };
         let recorded = self.client.within(CALL_TIMEOUT, self.ring.heartbeats(&heartbeats)).await?;
-        // A plan made from an old copy could flush a node that is taking keys.
+        // A plan made from an old copy could flush a node that is taking keys, or a ring that now holds data.
         if has_writes && recorded.etag == Some(snapshot.head.into()) {
             self.write(&plan, snapshot).await?;
         }

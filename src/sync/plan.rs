@@ -22,6 +22,7 @@ pub struct Rules {
     pub keep_place_for: Duration,
     /// For how long the loss of most nodes must last to be believed.
     pub patience: Duration,
+    /// It never holds for a data ring, whatever this says.
     pub flushes: bool,
     /// There is time for one check only, so one failure stands for a verdict.
     pub is_dry_run: bool,
@@ -40,6 +41,8 @@ pub struct Plan {
     pub held_back: Vec<String>,
     /// They would be registered, did they pass their checks.
     pub kept_out: Vec<String>,
+    /// A file gives each a new address, to which its data would not follow.
+    pub stranded: Vec<String>,
     pub unchecked: usize,
     /// How many are fit to take keys, and how many are not.
     pub counts: (usize, usize),
@@ -68,7 +71,9 @@ pub struct Context<'a> {
     pub rules: Rules,
     pub source: Option<&'a str>,
     pub is_source_well: bool,
-    /// Until it ends, nothing may join, leave, or change its weight or zone.
+    /// A new address in it is somebody's edit, and not a node that has started again with its disk.
+    pub is_source_a_file: bool,
+    pub is_data: bool,
     pub is_in_handoff: bool,
     pub now: Instant,
     /// How long a node must have been bad to be expired, if it may be at all.
@@ -96,8 +101,8 @@ impl Reason {
 impl Context<'_> {
     pub fn plan_newcomer(&self, id: &str, tracked: &mut Tracked, condition: Condition, weight: f64, plan: &mut Plan) {
         match condition {
-            Condition::Good(_) if self.is_source_well && !self.is_in_handoff => {
-                let node = self.differences(&Node::new(id), tracked, weight);
+            Condition::Good(_) if self.is_source_well && (self.is_data || !self.is_in_handoff) => {
+                let node = self.differences(&Node { pending: self.is_data, ..Node::new(id) }, tracked, weight);
                 self.register(node, tracked, Reason::Add, plan);
             }
             Condition::Bad(_) if tracked.left_at.is_none() => {
@@ -122,6 +127,15 @@ impl Context<'_> {
         let is_contradicted = is_good && self.is_source_well && (node.expired || !is_at_our_address);
         let may_overrule = tracked.may_overrule(is_contradicted, 5 * self.rules.interval, self.now);
 
+        if self.is_data && !node.pending && !is_at_our_address && is_good {
+            if self.is_source_a_file {
+                return plan.stranded.push(node.id.to_string());
+            }
+            // Only an expired holder may come back at another address.
+            if node.checked && !node.expired {
+                return plan.gone.extend((tracked.has_news || may_overrule).then(|| node.id.to_string()));
+            }
+        }
         if !is_ours && !node.expired && tracked.absent_since.is_none() && condition != Condition::Unchecked {
             // A real run expires it in its next pass, which a dry run does not have.
             if self.rules.is_dry_run && matches!(condition, Condition::Bad(_)) {
@@ -165,7 +179,8 @@ impl Context<'_> {
     fn plan_departure(&self, node: &Node, tracked: &Tracked, since: Instant, plan: &mut Plan) {
         let is_long_absent = tracked.absent_since.is_some_and(|since| self.now - since >= self.rules.keep_place_for);
         // Removing it would lose what an operator has set.
-        let may_remove = self.is_source_well && !self.is_in_handoff && !node.down && !labels::is_reweighted(node);
+        let may_remove =
+            self.is_source_well && !self.keeps_its_place(node) && !node.down && !labels::is_reweighted(node);
         let has_waited = |wait: Duration| {
             wait.is_zero() || (self.now - since >= wait && (self.is_source_well || tracked.left_at.is_none()))
         };
@@ -181,11 +196,19 @@ impl Context<'_> {
         list.push(node.id.to_string());
     }
 
+    /// Whether the node may not leave, or change its weight or zone.
+    fn keeps_its_place(&self, node: &Node) -> bool {
+        (self.is_data || self.is_in_handoff) && !node.pending
+    }
+
     fn differences(&self, node: &Node, tracked: &Tracked, weight: f64) -> NodeInput {
-        let weight = if self.is_in_handoff { labels::source_weight(node) } else { weight };
+        let weight = if self.keeps_its_place(node) { labels::source_weight(node) } else { weight };
         let fields =
             self.source.map(|source| labels::differences(node, source, &tracked.candidate, weight)).unwrap_or_default();
-        NodeInput { zone: fields.zone.filter(|_| !self.is_in_handoff), ..fields }
+        match self.keeps_its_place(node) {
+            true => NodeInput { weight: None, zone: None, ..fields },
+            false => fields,
+        }
     }
 
     fn register(&self, fields: NodeInput, tracked: &Tracked, reason: Reason, plan: &mut Plan) {

@@ -21,6 +21,9 @@ use super::Plan;
 use crate::client;
 use crate::server::Listener;
 
+pub const STRANDED: &str = "the file gives it a new address, and its data does not follow; if the data is there, set the \
+    address with `ringway node set --force`, and otherwise list the new server under another id";
+
 #[derive(Clone, Copy)]
 pub enum Trouble {
     Source,
@@ -43,6 +46,8 @@ pub struct Status {
     held_back: Gauge,
     /// The nodes that the last plan took out, so that each is logged once.
     reported: Mutex<foldhash::HashSet<String>>,
+    /// The same for those whose new address it refused.
+    stranded: Mutex<foldhash::HashSet<String>>,
 }
 
 impl Status {
@@ -88,6 +93,7 @@ impl Status {
             unfit,
             held_back,
             reported,
+            stranded: Mutex::default(),
         })
     }
 
@@ -134,6 +140,12 @@ impl Status {
         let mut reported = self.reported.lock();
         let earlier = std::mem::replace(&mut *reported, plan.gone.iter().chain(&plan.failing).cloned().collect());
         reported.difference(&earlier).for_each(|node| tracing::info!(node, "taking out"));
+        let mut stranded = self.stranded.lock();
+        let earlier = std::mem::replace(&mut *stranded, plan.stranded.iter().cloned().collect());
+        stranded
+            .difference(&earlier)
+            .for_each(|node| tracing::warn!(node, cause = STRANDED, "leaving a node as it is"));
+        self.refusals.inc_by(stranded.difference(&earlier).count() as u64);
     }
 
     /// Answers `/healthz`, `/readyz` and `/metrics`, for ever.

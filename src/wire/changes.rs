@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use super::{Encoding, Move, NodeEntry, NodeInput, RingInput, values};
+use super::{Encoding, Move, Node, NodeEntry, NodeInput, RingInput, values};
 
 /// How evenly a ring spreads the hash space.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -61,6 +61,12 @@ pub struct Diff {
     /// A placement setting differs, or a given `table` moves extra keys, so a `PUT` of the change needs `remap=true`.
     #[schema(example = false)]
     pub remap: bool,
+    /// In a preview: it is a data ring, and only a handoff can make this change.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub handoff_required: bool,
+    /// In a preview of a handoff: the nodes that gain keys, or that may. Each must hold nothing of those keys before it begins.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gaining: Vec<Node>,
     /// The change in one line.
     #[schema(example = "added cache-d")]
     pub summary: String,

@@ -62,6 +62,9 @@ pub struct WholeRing {
     pub definition: Box<RawValue>,
     /// In base64.
     pub slot_table: String,
+    /// True if the ring has no mode. Otherwise a definition that names none is a cache's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_mode: bool,
 }
 
 /// The way to a version from one that the follower has.
@@ -96,6 +99,7 @@ impl WholeRing {
             format: record.format,
             definition: serde_json::from_slice(&record.definition)?,
             slot_table: BASE64_STANDARD.encode(record.slot_table),
+            no_mode: record.has_no_mode,
         })
     }
 
@@ -106,6 +110,7 @@ impl WholeRing {
             format: self.format,
             definition: self.definition.get().into(),
             slot_table: BASE64_STANDARD.decode(&self.slot_table).unwrap_or_default(),
+            has_no_mode: self.no_mode,
         }
     }
 }

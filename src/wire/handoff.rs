@@ -5,9 +5,7 @@ use utoipa::ToSchema;
 
 use super::{Encoding, Node, NodeEntry, NodeInput, RingInput, values};
 use crate::ring;
-
-/// How long a caller may take over one operation, unless a handoff says otherwise.
-pub const DEFAULT_SETTLE_SECONDS: u32 = 5;
+pub use crate::rules::handoff::DEFAULT_SETTLE_SECONDS;
 
 /// In `copying` the old side is read and both are written. In `switched` the new side is read and both are written.
 /// In `cleaning` only the side that is kept is used. `ended` is only ever the answer to the last step.
@@ -60,6 +58,9 @@ pub struct HandoffRequest {
 pub struct StepRequest {
     /// The phase to leave, so that a repeated request cannot move twice.
     pub from: Phase,
+    /// The `since` of that phase. With it, the step is refused if the handoff has left the phase and come back, or is another one.
+    #[serde(default, deserialize_with = "values::whole", skip_serializing_if = "Option::is_none")]
+    pub since: Option<u64>,
 }
 
 /// How far a handoff has got.
@@ -98,7 +99,7 @@ pub struct HandoffSummary {
     pub other_nodes: Vec<Node>,
 }
 
-/// The nodes that hold a key. Outside a handoff, both lists are its `copies` holders.
+/// The nodes that hold a key. Outside a handoff or an outage, both lists are its `copies` holders.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Holders {
     /// Any of these has the key.
@@ -154,6 +155,9 @@ pub struct HandoffMovePage {
     pub next: Option<String>,
     /// The version that the holders come from.
     pub version: u64,
+    /// True if the ring tracks no keys, so that the empty page does not mean that nothing moves.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tracks_no_keys: bool,
 }
 
 impl Phase {

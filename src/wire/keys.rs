@@ -67,6 +67,9 @@ pub struct KeyPage {
     pub next: Option<String>,
     /// The version that the holders come from.
     pub version: u64,
+    /// True if the ring tracks no keys at all.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tracks_no_keys: bool,
 }
 
 /// A page of tracked keys that move, in byte order.
@@ -78,4 +81,7 @@ pub struct MovePage {
     pub next: Option<String>,
     /// The version that the keys move to.
     pub version: u64,
+    /// True if the ring tracks no keys, so that the empty page does not mean that nothing moves.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tracks_no_keys: bool,
 }

@@ -11,6 +11,7 @@ mod handoff;
 mod heartbeats;
 mod keys;
 mod lookups;
+mod mode;
 mod node;
 mod parse;
 mod problem;
@@ -26,6 +27,7 @@ pub use handoff::*;
 pub use heartbeats::*;
 pub use keys::*;
 pub use lookups::*;
+pub use mode::Mode;
 pub use node::*;
 pub(crate) use parse::{malformed, parse, parse_value, unless_malformed};
 pub use problem::{Code, Problem};
@@ -38,5 +40,8 @@ pub const MAX_KEY_BYTES: usize = 2048;
 
 /// The header of an answer from a stale copy, with the seconds since it was confirmed.
 pub const STALENESS: http::HeaderName = http::HeaderName::from_static("ringway-staleness");
+
+/// The header in which a follower sends its secret, with each report and with its goodbye.
+pub const FOLLOWER_SECRET: http::HeaderName = http::HeaderName::from_static("ringway-follower-secret");
 
 type Result<T, E = Problem> = std::result::Result<T, E>;

@@ -42,18 +42,23 @@ pub struct Node {
     /// True if a checker such as `ringway sync` speaks for it. It then expires only when one reports it, and is back only when it registers again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub checked: bool,
+    /// True if it has registered with a data ring, and holds nothing until a handoff adds it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pending: bool,
     /// The ring's version, when the node is the whole answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<u64>,
 }
 
-/// `up` or `down` as an operator set it; `expired` while an `up` node's heartbeats have stopped. Only `up` nodes are answers.
+/// `up` or `down` as an operator set it; `expired` while an `up` node's heartbeats have stopped; `pending` while one that
+/// has registered with a data ring waits for a handoff. Only `up` nodes are answers, except that a data ring's keys stay with an `expired` one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum NodeState {
     Up,
     Down,
     Expired,
+    Pending,
 }
 
 /// A ring's nodes, in its order.
@@ -79,7 +84,7 @@ pub struct NodeInput {
     pub weight: Option<f64>,
     /// Its failure domain. A list takes one node from each zone before a second from any.
     pub zone: Option<String>,
-    /// `up` for a new node. `expired` is ignored, so that what was read can be sent back.
+    /// `up` for a new node. `expired` and `pending` are not set, so that what was read can be sent back.
     pub state: Option<NodeState>,
     /// Labels for your own use, up to 1 KiB in all. Given at all, it replaces the whole map.
     #[serde(default, deserialize_with = "values::meta")]
@@ -94,6 +99,9 @@ pub struct NodeInput {
     pub checked: Option<bool>,
     /// In a ring's list, it marks a node that the list does not claim, so that what was read can be sent back. Ignored elsewhere.
     pub self_registered: Option<bool>,
+    /// A ring's list passes over a node that has this, so that what was read can be sent back. Ignored elsewhere.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending: Option<bool>,
     /// Ignored, so that what was read can be sent back.
     #[serde(default, deserialize_with = "values::whole")]
     pub version: Option<u64>,
@@ -148,6 +156,7 @@ impl From<&ring::Node> for Node {
             forget_seconds: Some(node.forget_seconds).filter(|&seconds| seconds > 0),
             self_registered: node.self_registered,
             checked: node.checked,
+            pending: node.pending,
             version: None,
         }
     }
@@ -155,7 +164,7 @@ impl From<&ring::Node> for Node {
 
 impl Node {
     pub(crate) fn all(definition: &ring::Definition) -> Vec<Node> {
-        definition.nodes.values().map(|node| Node::from(&**node)).collect()
+        definition.nodes.values().chain(definition.pending.values()).map(|node| Node::from(&**node)).collect()
     }
 }
 
@@ -165,6 +174,7 @@ impl From<State> for NodeState {
             State::Up => NodeState::Up,
             State::Down => NodeState::Down,
             State::Expired => NodeState::Expired,
+            State::Pending => NodeState::Pending,
         }
     }
 }
@@ -202,6 +212,23 @@ impl From<NodeInput> for NodeEntry {
     }
 }
 
+impl From<Node> for NodeInput {
+    /// What leaves the node as it is, in a ring's list.
+    fn from(node: Node) -> NodeInput {
+        NodeInput {
+            id: Some(node.id),
+            address: Some(node.address),
+            weight: Some(node.weight),
+            zone: node.zone,
+            state: Some(node.state),
+            meta: Some(node.meta),
+            self_registered: Some(node.self_registered),
+            pending: Some(node.pending),
+            ..NodeInput::default()
+        }
+    }
+}
+
 impl NodeInput {
     /// The fields of the node that the path names.
     pub(crate) fn into_fields_of(mut self, path_id: &str) -> Result<NodeFields> {
@@ -223,9 +250,12 @@ impl NodeInput {
 
     fn into_fields(self) -> NodeFields {
         let NodeInput { address, weight, zone, state, meta, ttl_seconds, forget_seconds, checked, .. } = self;
-        let down = state.filter(|&state| state != NodeState::Expired).map(|state| state == NodeState::Down);
+        let down = state
+            .filter(|state| matches!(state, NodeState::Up | NodeState::Down))
+            .map(|state| state == NodeState::Down);
         let self_registered = self.self_registered == Some(true);
-        NodeFields { address, weight, zone, meta, down, ttl_seconds, forget_seconds, checked, self_registered }
+        let pending = self.pending == Some(true) || state == Some(NodeState::Pending);
+        NodeFields { address, weight, zone, meta, down, ttl_seconds, forget_seconds, checked, self_registered, pending }
     }
 }
 

@@ -25,7 +25,11 @@ pub enum Code {
     NoNodes,
     RemapRequired,
     ConfirmationRequired,
+    ModeRequired,
+    HandoffRequired,
     HandoffUnderWay,
+    HolderOut,
+    RingUnconfirmed,
     NotSettled,
     WrongPhase,
     VersionGone,
@@ -61,9 +65,8 @@ impl Code {
             }
             MethodNotAllowed | ReadOnly => StatusCode::METHOD_NOT_ALLOWED,
             RequestTimeout => StatusCode::REQUEST_TIMEOUT,
-            NoNodes | RemapRequired | ConfirmationRequired | HandoffUnderWay | NotSettled | WrongPhase => {
-                StatusCode::CONFLICT
-            }
+            NoNodes | RemapRequired | ConfirmationRequired | ModeRequired | HandoffRequired | HandoffUnderWay
+            | HolderOut | RingUnconfirmed | NotSettled | WrongPhase => StatusCode::CONFLICT,
             VersionGone => StatusCode::GONE,
             PreconditionFailed => StatusCode::PRECONDITION_FAILED,
             RequestTooLarge => StatusCode::PAYLOAD_TOO_LARGE,

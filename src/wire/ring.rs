@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use super::values::{Capped, Whole};
-use super::{HandoffSummary, Node, NodeEntry, NodeInput, Problem, Result, Table, node};
+use super::{HandoffSummary, Mode, Node, NodeEntry, NodeInput, Problem, Result, Table, node};
 use crate::catalog::Snapshot;
 use crate::ring::algorithm::Weights;
 use crate::ring::{self, Accepts, PlacementSpec, Quoted, Setting, SettingValue, Settings};
@@ -20,6 +20,9 @@ pub struct Ring {
     /// Rises with every change.
     #[schema(example = 7)]
     pub version: u64,
+    /// Left out until someone says. Until then, the ring gives no holders and takes no handoff.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
     #[schema(value_type = Algorithm)]
     pub algorithm: String,
     /// In JSON, each is a field of the ring itself.
@@ -32,16 +35,23 @@ pub struct Ring {
     /// How many nodes hold a key.
     #[schema(example = 1)]
     pub copies: u32,
+    /// In the ring's order, and then those that are pending.
     pub nodes: Vec<Node>,
     /// Present during a handoff.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handoff: Option<HandoffSummary>,
+    /// True if it is a data ring that has been restored or undeleted. It gives no holders until it is confirmed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unconfirmed: bool,
 }
 
 /// A ring to write. A field that is left out keeps its value, or starts at the algorithm's default.
 /// A setting that the algorithm does not take is refused.
 #[derive(Clone, Debug, Default, Serialize, ToSchema)]
 pub struct RingInput {
+    /// A new ring has none. Changing it from `data`, or to `data` while a node is out, is doubted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
     /// `ketama` for a new ring. A new algorithm starts from its own defaults.
     #[schema(value_type = Option<Algorithm>)]
     pub algorithm: Option<String>,
@@ -148,6 +158,8 @@ impl From<&ring::Algorithm> for AlgorithmSummary {
 pub struct RingSummary {
     #[schema(example = "cache")]
     pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
     #[schema(value_type = Algorithm)]
     pub algorithm: String,
     #[schema(example = 7)]
@@ -177,25 +189,35 @@ impl From<&Snapshot> for Ring {
         Ring {
             name: snapshot.name.to_string(),
             version: snapshot.head.version,
+            mode: definition.mode.map(Mode::from),
             algorithm: placement.algorithm().name.to_owned(),
             settings: placement.settings().clone(),
             hash_tag: placement.hash_tag.map(|tag| tag.to_string()),
             copies: definition.copies,
             nodes: Node::all(definition),
             handoff: HandoffSummary::of(definition),
+            unconfirmed: definition.is_unconfirmed,
         }
+    }
+}
+
+impl Ring {
+    /// Its nodes, and those that only the other side of its handoff has.
+    pub fn members(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().chain(self.handoff.iter().flat_map(|handoff| &handoff.other_nodes))
     }
 }
 
 impl RingSummary {
     pub(crate) fn new(name: &str, version: u64, definition: &ring::Definition) -> RingSummary {
-        let (algorithm, node_count) = (definition.placement.algorithm().name.to_owned(), definition.nodes.len() as u64);
-        RingSummary { name: name.to_owned(), algorithm, version, node_count }
+        let algorithm = definition.placement.algorithm().name.to_owned();
+        let node_count = (definition.nodes.len() + definition.pending.len()) as u64;
+        RingSummary { name: name.to_owned(), mode: definition.mode.map(Mode::from), algorithm, version, node_count }
     }
 }
 
 impl RingInput {
-    const FIELDS: [&str; 7] = ["algorithm", "hash_tag", "copies", "nodes", "table", "name", "version"];
+    const FIELDS: [&str; 8] = ["mode", "algorithm", "hash_tag", "copies", "nodes", "table", "name", "version"];
 
     pub(crate) fn into_spec_of(self, path_name: &str) -> Result<RingSpec> {
         if let Some(name) = self.name.filter(|name| name != path_name) {
@@ -207,6 +229,7 @@ impl RingInput {
         let algorithm = self.algorithm.as_deref().map(ring::Algorithm::named).transpose();
         let algorithm = algorithm.map_err(|invalid| Problem::invalid(format!("algorithm: {invalid}")))?;
         Ok(RingSpec {
+            mode: self.mode.map(Into::into),
             placement: PlacementSpec { algorithm, settings: self.settings, hash_tag: self.hash_tag },
             copies: self.copies,
             table: self.table.map(Table::into_spec).transpose()?.map(Box::new),
@@ -234,13 +257,14 @@ impl<'de> Visitor<'de> for RingInput {
         while let Some(field) = map.next_key::<String>()? {
             match (field.as_str(), Setting::named(&field)) {
                 _ if seen.contains(&field) => return Err(Error::custom(format!("duplicate field `{field}`"))),
+                ("mode", _) => self.mode = map.next_value()?,
                 ("algorithm", _) => self.algorithm = map.next_value()?,
                 ("hash_tag", _) => self.hash_tag = map.next_value()?,
                 ("copies", _) => self.copies = map.next_value::<Option<_>>()?.map(|Whole(copies)| copies),
                 ("nodes", _) => self.nodes = map.next_value::<Option<_>>()?.map(|Capped(nodes)| nodes),
                 ("table", _) => self.table = map.next_value()?,
                 ("name", _) => self.name = map.next_value()?,
-                ("version" | "handoff", _) => drop(map.next_value::<IgnoredAny>()?),
+                ("version" | "handoff" | "unconfirmed", _) => drop(map.next_value::<IgnoredAny>()?),
                 (_, Some(setting)) => {
                     self.settings.0.extend(next_setting(&mut map, setting)?.map(|value| (setting.name, value)))
                 }

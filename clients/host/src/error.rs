@@ -23,6 +23,12 @@ pub enum Kind {
     Unavailable,
     /// A handoff may have gone on without this process.
     LeaseLapsed,
+    /// The ring gives no holders until it has a mode.
+    ModeRequired,
+    /// A restored or undeleted data ring gives none until it is confirmed.
+    Unconfirmed,
+    /// A registration would move a data ring's keys.
+    HandoffRequired,
     /// Any other refusal by the server.
     Refused,
     Closed,
@@ -39,6 +45,9 @@ impl Kind {
             Kind::NoNodes => "no_nodes",
             Kind::Unavailable => "unavailable",
             Kind::LeaseLapsed => "lease_lapsed",
+            Kind::ModeRequired => "mode_required",
+            Kind::Unconfirmed => "ring_unconfirmed",
+            Kind::HandoffRequired => "handoff_required",
             Kind::Refused => "refused",
             Kind::Closed => "closed",
             Kind::Internal => "internal",
@@ -67,6 +76,7 @@ impl From<client::Error> for Error {
             Some(Code::RingNotFound) => Kind::UnknownRing,
             Some(Code::Unauthorized | Code::Forbidden) => Kind::TokenRefused,
             Some(Code::InvalidInput) => Kind::InvalidArgument,
+            Some(Code::HandoffRequired) => Kind::HandoffRequired,
             _ if error.is_temporary() => Kind::Unavailable,
             Some(_) => Kind::Refused,
             None => Kind::InvalidArgument,
@@ -86,6 +96,8 @@ impl From<LookupError> for Error {
             LookupError::Gone(catalog::Error::RingNotFound(_)) => Kind::UnknownRing,
             LookupError::NoNodes(_) => Kind::NoNodes,
             LookupError::LeaseLapsed(_) => Kind::LeaseLapsed,
+            LookupError::ModeRequired(_) => Kind::ModeRequired,
+            LookupError::Unconfirmed(_) => Kind::Unconfirmed,
             LookupError::KeyTooLong(_) => Kind::InvalidArgument,
             _ => Kind::Unavailable,
         };

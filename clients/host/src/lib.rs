@@ -16,7 +16,7 @@ pub use events::{Event, Events};
 pub use packed::unpack;
 pub use reply::{Pending, Reply};
 pub use ring::{Ring, Version};
-pub use ringway::catalog::FIRST_REPORT_TIMEOUT;
+pub use ringway::catalog::{FIRST_REPORT_TIMEOUT, KeyHolders};
 pub use ringway::client::LookupError;
 pub use ringway::ring::{Node, NodeIndex};
 pub use ringway::wire::MAX_KEY_BYTES;

@@ -37,23 +37,28 @@ impl<V: Default> Ring<V> {
         &self.name
     }
 
-    /// Reads the present version, with no lock and no wait.
+    /// Reads the present version, with no lock and no wait. If that is replaced meanwhile, a failure is tried again.
     #[inline]
-    pub fn read<T, E: From<Error>>(&self, read: impl FnOnce(&Version<V>) -> Result<T, E>) -> Result<T, E> {
+    pub fn read<T, E: From<Error>>(&self, read: impl Fn(&Version<V>) -> Result<T, E>) -> Result<T, E> {
         guarded(|| {
             self.client.check()?;
-            let mut version = self.version.load();
-            if version.may_be_replaced() {
-                version = arc_swap::Guard::from_inner(self.catch_up()?);
+            loop {
+                let mut version = self.version.load();
+                if version.may_be_replaced() {
+                    version = arc_swap::Guard::from_inner(self.catch_up()?);
+                }
+                match read(&version) {
+                    Err(_) if version.may_be_replaced() => {}
+                    outcome => return outcome,
+                }
             }
-            read(&version)
         })
     }
 
     /// For a library that keeps the ids on its own side, of the version with this [`Version::stamp`].
     /// `None` means that those are out of date.
     #[inline]
-    pub fn read_at<T>(&self, stamp: i64, read: impl FnOnce(&Version<V>) -> Result<T>) -> Result<Option<T>> {
+    pub fn read_at<T>(&self, stamp: i64, read: impl Fn(&Version<V>) -> Result<T>) -> Result<Option<T>> {
         self.read(|version| (version.stamp() == stamp).then(|| read(version)).transpose())
     }
 
@@ -90,13 +95,6 @@ impl<V> Version<V> {
             n @ ..1 => Err(Kind::InvalidArgument.because(format_args!("n is {n}, and must be 1 or more"))),
             n => Ok(self.list(key, n.try_into().unwrap_or(usize::MAX))?),
         }
-    }
-
-    /// How many nodes a key can be read from, and then all that it must be written to, which start with those.
-    pub fn packed_holders(&self, key: &[u8]) -> Result<Vec<NodeIndex>> {
-        let (mut nodes, read) = self.leased_holders(key)?;
-        nodes.insert(0, read as NodeIndex);
-        Ok(nodes)
     }
 
     /// Which of a call's arguments make its key. Only a `dubbo` ring has any.

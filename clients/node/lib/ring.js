@@ -95,7 +95,7 @@ class Ring {
     const length = writeKey(key, shared, 0);
     const packed = this.#ask(() => this.#holders(length));
     const split = 1 + packed.charCodeAt(0);
-    return { read: this.#idsOf(packed, 1, split), write: this.#idsOf(packed, 1), version: this.#version };
+    return { read: this.#idsOf(packed, split), write: this.#idsOf(packed, 1, split), version: this.#version };
   }
 
   /** @param {unknown[]} values */

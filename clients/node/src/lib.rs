@@ -11,7 +11,7 @@ use napi::bindgen_prelude::*;
 use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
 use napi::{JsString, Status, sys};
 use napi_derive::napi;
-use ringway_host::{Client, Events, NodeIndex, Reply, unpack};
+use ringway_host::{Client, Events, KeyHolders, NodeIndex, Reply, unpack};
 
 type Version = ringway_host::Version<()>;
 type Outcome<T> = ringway_host::Result<T>;
@@ -134,13 +134,13 @@ impl Ring {
         })
     }
 
-    /// A function from a key's length to how many nodes there are to read from, then those to write to, which start with them.
+    /// A function from a key's length to how many nodes there are to write to, then those, and then the ones to read from.
     #[napi(catch_unwind)]
     pub fn holders_finder<'e>(&self, env: &'e Env) -> Result<Function<'e, (), Option<sys::napi_value>>> {
         let reader = self.0.clone();
         env.create_function_from_closure("holders", move |call| {
-            let nodes = reader.of_key(call.get(0)?, |version, key| version.packed_holders(key))?;
-            Ok(indexes(call.env, nodes)?.map(|string| string.raw()))
+            let nodes = reader.of_key(call.get(0)?, |version, key| Ok(version.leased_holders(key)?))?;
+            Ok(indexes(call.env, nodes.as_ref().map(KeyHolders::packed))?.map(|string| string.raw()))
         })
     }
 
@@ -170,12 +170,12 @@ impl Ring {
 
 impl Reader {
     #[inline]
-    fn read<T>(&self, read: impl FnOnce(&Version) -> Outcome<T>) -> Result<Option<T>> {
+    fn read<T>(&self, read: impl Fn(&Version) -> Outcome<T>) -> Result<Option<T>> {
         self.ring.read_at(self.stamp.get(), read).map_err(thrown)
     }
 
     #[inline]
-    fn of_key<T>(&self, length: u32, read: impl FnOnce(&Version, &[u8]) -> Outcome<T>) -> Result<Option<T>> {
+    fn of_key<T>(&self, length: u32, read: impl Fn(&Version, &[u8]) -> Outcome<T>) -> Result<Option<T>> {
         self.read(|version| match self.key.get(..length as usize) {
             Some(key) => read(version, key),
             None => Err(ringway_host::LookupError::KeyTooLong(length as usize).into()),
@@ -183,7 +183,7 @@ impl Reader {
     }
 }
 
-fn indexes(env: &Env, nodes: Option<Vec<NodeIndex>>) -> Result<Option<JsString<'_>>> {
+fn indexes(env: &Env, nodes: Option<impl AsRef<[NodeIndex]>>) -> Result<Option<JsString<'_>>> {
     nodes.map(|nodes| env.create_string_utf16(nodes)).transpose()
 }
 

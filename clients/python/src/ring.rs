@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyList, PyString, PyTuple};
-use ringway_host::{FIRST_REPORT_TIMEOUT, NodeIndex};
+use ringway_host::{FIRST_REPORT_TIMEOUT, KeyHolders, NodeIndex};
 
 use crate::engine::Engine;
 use crate::error::Result;
@@ -24,8 +24,7 @@ pub struct Ring {
 pub struct Holders {
     // A caller wants one list or the other, so each is made only when it is asked for.
     ids: Ids,
-    nodes: Vec<NodeIndex>,
-    read_count: usize,
+    nodes: KeyHolders,
     #[pyo3(get)]
     version: u64,
 }
@@ -123,8 +122,8 @@ impl Ring {
         let (py, key) = (key.py(), key::key(key)?);
         let find = || {
             self.ring.read(|version| {
-                let (nodes, read_count) = version.leased_holders(&key)?;
-                Ok(Holders { ids: ids(py, version).clone(), nodes, read_count, version: version.head.version })
+                let nodes = version.leased_holders(&key)?;
+                Ok(Holders { ids: ids(py, version).clone(), nodes, version: version.head.version })
             })
         };
         find().or_else(|_| {
@@ -166,12 +165,12 @@ impl Ring {
 impl Holders {
     #[getter]
     fn read(&self, py: Python<'_>) -> Result<Py<PyList>> {
-        id_list(py, &self.ids, &self.nodes[..self.read_count])
+        id_list(py, &self.ids, self.nodes.read())
     }
 
     #[getter]
     fn write(&self, py: Python<'_>) -> Result<Py<PyList>> {
-        id_list(py, &self.ids, &self.nodes)
+        id_list(py, &self.ids, self.nodes.write())
     }
 
     fn __repr__(&self, py: Python<'_>) -> Result<String> {

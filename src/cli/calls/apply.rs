@@ -6,7 +6,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::change::{Caution, Report};
-use super::{Session, drift};
+use super::{Session, drift, settling};
 use crate::client::{self, Change};
 use crate::files::{rings, text};
 use crate::wire;
@@ -68,6 +68,9 @@ pub async fn run(
             reports.iter().map(Report::describe).collect::<Vec<_>>().join("\n")
         })?;
         notes.iter().try_for_each(|note| writeln!(io::stderr(), "{note}"))?;
+    }
+    for report in reports.iter().filter(|report| report.made_it_data()) {
+        settling::await_mode(&session.client.ring(report.ring())).await?;
     }
     outcome
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::failure::refusal;
 use super::output::{percent, printable, table};
-use crate::client::{Change, Condition, Error, RingClient, Tagged, WriteOptions};
+use crate::client::{Change, Condition, Error, Etag, RingClient, Tagged, WriteOptions};
 use crate::wire::{Code, Diff, FieldChange};
 
 const ATTEMPTS: u64 = 25;
@@ -50,6 +50,13 @@ pub struct Report {
     diff: Diff,
 }
 
+impl Plan {
+    /// One that holds only for the version that was read.
+    pub fn after_reading(etag: Option<Etag>, change: Change) -> Plan {
+        Plan { change, based_on: etag.map_or(Condition::None, Condition::At) }
+    }
+}
+
 impl From<Change> for Plan {
     fn from(change: Change) -> Plan {
         Plan { change, based_on: Condition::None }
@@ -59,23 +66,22 @@ impl From<Change> for Plan {
 impl Caution {
     /// Makes a change. `plan` is asked again whenever someone else changes the ring first.
     pub async fn make(self, ring: &RingClient, plan: impl AsyncFn() -> Result<Plan, Error>) -> Result<Report, Error> {
-        for attempt in 1..=ATTEMPTS {
-            match self.attempt(ring, plan().await?).await {
-                Err(error) if error.code() == Some(Code::PreconditionFailed) => {
-                    tokio::time::sleep(Duration::from_millis(fastrand::u64(..20 * attempt))).await
-                }
-                outcome => return outcome,
-            }
-        }
-        let cause = "the ring kept changing between the preview and the write; nothing was changed, so try again";
-        Err(refusal(Code::PreconditionFailed, cause))
+        until_undisturbed(async || self.attempt(ring, plan().await?).await).await
+    }
+
+    /// The same as far as the preview.
+    pub async fn preview(self, ring: &RingClient, plan: impl AsyncFn() -> Result<Plan, Error>) -> Result<Diff, Error> {
+        until_undisturbed(async || Ok(self.check(ring, &plan().await?).await?.value)).await
     }
 
     /// Previews a change, and refuses it as the server would refuse the write.
     pub async fn check(self, ring: &RingClient, plan: &Plan) -> Result<Tagged<Diff>, Error> {
         let read_at = if let Condition::At(etag) = &plan.based_on { Some(etag) } else { None };
-        let preview = ring.preview(&plan.change, read_at).await?;
-        let Diff { remap, summary, moved, holders_moved, doubts, changes, .. } = &preview.value;
+        let preview = match self.handoff {
+            Some(_) => ring.preview_handoff(&plan.change, read_at).await?,
+            None => ring.preview(&plan.change, read_at).await?,
+        };
+        let Diff { remap, summary, moved, holders_moved, doubts, changes, handoff_required, .. } = &preview.value;
         let too_many = self.most_moved.filter(|&most| preview.etag.is_some() && moved.max(*holders_moved) > most);
         match plan.change {
             _ if matches!(plan.based_on, Condition::Absent) && preview.etag.is_some() => {
@@ -89,6 +95,10 @@ impl Caution {
                 ))
             }
             _ if self.dry_run => Ok(preview),
+            _ if *handoff_required && self.handoff.is_none() => {
+                let cause = crate::rules::Error::HandoffRequired { change: summary.clone(), changes_mode: false };
+                Err(refusal(Code::HandoffRequired, cause.to_string()))
+            }
             Change::Ring(_) if !self.remap && changes.contains(&FieldChange::of_table()) => {
                 Err(refusal(Code::RemapRequired, crate::rules::Error::OtherTable.to_string()))
             }
@@ -124,7 +134,32 @@ impl Caution {
     }
 }
 
+async fn until_undisturbed<T>(attempt: impl AsyncFn() -> Result<T, Error>) -> Result<T, Error> {
+    for number in 1..=ATTEMPTS {
+        match attempt().await {
+            Err(error) if error.code() == Some(Code::PreconditionFailed) => {
+                tokio::time::sleep(Duration::from_millis(fastrand::u64(..20 * number))).await
+            }
+            outcome => return outcome,
+        }
+    }
+    let cause = "the ring kept changing between the preview and the write; nothing was changed, so try again";
+    Err(refusal(Code::PreconditionFailed, cause))
+}
+
 impl Report {
+    /// Whether the ring has just become a data ring.
+    pub fn made_it_data(&self) -> bool {
+        let is_it = |change: &FieldChange| {
+            change.node.is_none() && change.field == "mode" && change.to.as_deref() == Some("data")
+        };
+        !self.dry_run && self.diff.changes.iter().any(is_it)
+    }
+
+    pub fn ring(&self) -> &str {
+        &self.ring
+    }
+
     pub fn describe(&self) -> String {
         let Report { ring, diff, .. } = self;
         let state = self.version.map_or_else(|| "dry run".to_owned(), |version| format!("version {version}"));
@@ -138,6 +173,8 @@ impl Report {
         if self.dry_run {
             lines.extend(diff.doubts.iter().map(|doubt| note("Needs --force", doubt)));
             lines.extend(diff.remap.then(|| "This changes the placement itself, which needs --remap.".to_owned()));
+            let needs_handoff = diff.handoff_required && !self.is_handoff;
+            lines.extend(needs_handoff.then(|| "The ring holds data, so this needs `ringway handoff run`.".to_owned()));
         }
         lines.join("\n")
     }

@@ -20,7 +20,9 @@ struct Drift {
     down: Vec<String>,
     /// All that the file does not cover, in words.
     notes: Vec<String>,
-    /// `None` if a handoff rules the file out.
+    /// Why the file cannot be applied, if there is no `diff`.
+    #[serde(skip)]
+    obstacle: String,
     #[serde(flatten)]
     diff: Option<Diff>,
 }
@@ -45,13 +47,17 @@ pub async fn check(session: &Session, definitions: Vec<(String, Value)>) -> anyh
 impl Drift {
     async fn of(session: &Session, name: &str, definition: Value) -> Result<Drift, Error> {
         let ring = session.client.ring(name);
+        let mut obstacle = String::new();
         let (exists, diff) = match ring.preview(&Change::Ring(wire::parse_value(definition.clone())?), None).await {
             Ok(preview) => (preview.etag.is_some(), Some(preview.value)),
-            Err(error) if error.code() == Some(Code::HandoffUnderWay) => (true, None),
+            Err(Error::Refused(problem)) if matches!(problem.code, Code::HandoffUnderWay | Code::HandoffRequired) => {
+                obstacle = problem.cause.unwrap_or(problem.detail);
+                (true, None)
+            }
             Err(error) => return Err(error),
         };
         let notes = Vec::from_iter(rings::outdated_table(name, &definition));
-        let mut drift = Drift { ring: name.to_owned(), exists, down: Vec::new(), notes, diff };
+        let mut drift = Drift { ring: name.to_owned(), exists, down: Vec::new(), notes, obstacle, diff };
         if exists {
             drift.note_uncovered(ring.read(None).await?.value, &definition);
         }
@@ -64,7 +70,7 @@ impl Drift {
         let listed = definition["nodes"].as_array().into_iter().flatten();
         let listed = HashMap::from_iter(listed.filter_map(|node| Some((node.as_str().or(node["id"].as_str())?, node))));
         let is_silent_on = |node: &Node, field| listed.get(&*node.id).is_none_or(|listed| listed[field].is_null());
-        let is_unlisted = |node: &Node| node.self_registered && !listed.contains_key(&*node.id);
+        let is_unlisted = |node: &Node| (node.self_registered || node.pending) && !listed.contains_key(&*node.id);
         let keeps_ttl = |node: &Node| node.ttl_seconds.is_some() && is_silent_on(node, "ttl_seconds");
         let removed = HashSet::from_iter(&diff.removed);
         let ids = |is_meant: &dyn Fn(&Node) -> bool| {
@@ -89,11 +95,12 @@ impl Drift {
     fn describe(&self) -> Vec<String> {
         let (verdict, differences) = match &self.diff {
             _ if !self.exists => ("is not on the server".to_owned(), Vec::new()),
-            None => ("differs; a handoff is under way, so the file cannot be applied".to_owned(), Vec::new()),
+            None => (format!("differs, and the file cannot be applied: {}", self.obstacle), Vec::new()),
             Some(diff) if !diff.changed => ("matches".to_owned(), Vec::new()),
             Some(diff) => {
                 let moved = percent(diff.holders_moved.max(diff.moved));
-                (format!("differs; applying the file would move {moved} of the keys"), differences(diff))
+                let how = if diff.handoff_required { "handing off to the file" } else { "applying the file" };
+                (format!("differs; {how} would move {moved} of the keys"), differences(diff))
             }
         };
         let details = differences.iter().chain(&self.notes).map(|line| format!("  {line}"));

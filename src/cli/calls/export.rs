@@ -9,8 +9,13 @@ use clap::Args;
 use super::failure::BadUsage;
 use super::{Session, mirror};
 use crate::catalog::Snapshot;
+use crate::cli::signals::Signals;
 use crate::files::{self, ring_text};
 use crate::proxies::{Choices, Format};
+use crate::wire::FollowerKind;
+
+/// For how long a watch that was killed stays listed.
+const LEASE_SECONDS: u32 = 30;
 
 #[derive(Args)]
 pub struct ExportOptions {
@@ -37,11 +42,20 @@ pub async fn run(session: &Session, options: &ExportOptions) -> anyhow::Result<(
     let text = match (options.format, &options.rings[..]) {
         (Some(format), [name]) => {
             format.check(&options.choices).map_err(BadUsage)?;
-            let follower = follower.start()?;
-            let render = |snapshot: &Snapshot| format.write(name, snapshot.definition(), &options.choices);
+            let render = |snapshot: &Snapshot| format.write(name, &*snapshot.ring.for_a_proxy()?, &options.choices);
             if let Some(file) = options.out.as_deref().filter(|_| options.watch) {
-                return mirror::run(&follower, name, render, file, options.exec.as_deref()).await;
+                // It is listed, so that whoever begins a data ring's handoff hears that a proxy would miss it.
+                let follower =
+                    session.client.follower().kind(FollowerKind::Export).lease_seconds(LEASE_SECONDS).start()?;
+                let mut signals = Signals::listen()?;
+                let outcome = tokio::select! {
+                    failed = mirror::run(&follower, name, render, file, options.exec.as_deref()) => failed,
+                    _ = signals.next() => Ok(()),
+                };
+                follower.close().await;
+                return outcome;
             }
+            let follower = follower.start()?;
             follower.ring(name).await?;
             render(&*follower.catalog().get(name)?)?
         }
@@ -72,12 +86,13 @@ fn document(snapshot: &Snapshot) -> String {
     let ring = snapshot.definition();
     let notes = [
         (ring.handoff.is_some(), "A handoff is under way. This is the side that is read."),
+        (!ring.pending.is_empty(), "Some nodes are pending. They hold nothing, and are left out."),
         (
             ring.nodes.values().any(|node| node.expired),
             "Some nodes have expired, which this file does not say. On another server they start as up.",
         ),
         (
-            ring.nodes.values().any(|node| node.self_registered),
+            !ring.is_data() && ring.nodes.values().any(|node| node.self_registered),
             "The self_registered nodes come and go. Delete them here, unless the file must give today's answers.",
         ),
     ];

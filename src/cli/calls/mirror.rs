@@ -2,13 +2,12 @@
 
 use std::io::{self, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
-use tokio::time::{Instant, sleep, timeout};
+use anyhow::{Context, ensure};
+use tokio::time::{sleep, timeout};
 
-use super::printable;
+use super::{printable, shell};
 use crate::catalog::{Selection, Snapshot};
 use crate::client::Follower;
 use crate::files;
@@ -81,23 +80,11 @@ async fn install(file: &Path, text: &str, command: Option<&str>) -> anyhow::Resu
 }
 
 /// Nothing of the ring is given to the shell.
-async fn execute(command: &str) -> anyhow::Result<()> {
-    let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
-    let mut child = Command::new(shell)
-        .args([flag, command])
-        .env_remove("RINGWAY_TOKEN")
-        .stdin(Stdio::null())
-        .spawn()
-        .context("cannot run a shell")?;
-    let began = Instant::now();
-    while began.elapsed() < COMMAND_TIMEOUT {
-        if let Some(status) = child.try_wait()? {
-            ensure!(status.success(), "the command failed ({status})");
-            return Ok(());
-        }
-        sleep(Duration::from_millis(20)).await;
-    }
-    child.kill()?;
-    child.wait()?;
-    bail!("the command did not end within {} s", COMMAND_TIMEOUT.as_secs())
+async fn execute(line: &str) -> anyhow::Result<()> {
+    let status = timeout(COMMAND_TIMEOUT, shell::command(line).env_remove("RINGWAY_TOKEN").status()).await;
+    let status =
+        status.ok().with_context(|| format!("the command did not end within {} s", COMMAND_TIMEOUT.as_secs()))?;
+    let status = status.context("cannot run a shell")?;
+    ensure!(status.success(), "the command failed ({status})");
+    Ok(())
 }

@@ -16,6 +16,8 @@ mod output;
 pub mod rings;
 mod session;
 mod settings;
+mod settling;
+mod shell;
 pub mod sync;
 pub mod watch;
 

@@ -4,7 +4,7 @@ use clap::{Args, Subcommand};
 use super::Session;
 use super::change::{Caution, Plan};
 use super::failure::refusal;
-use crate::client::{Change, Condition, Error, RingClient, Tagged};
+use crate::client::{Change, Error, RingClient, Tagged};
 use crate::rules;
 use crate::wire::{Code, Node, NodeChanges, NodeEntry, NodeInput, NodeState};
 
@@ -137,7 +137,7 @@ impl NodeCommand {
     /// Each plan rests on what it read, so it holds only for that version.
     async fn plan(&self, ring: &RingClient) -> Result<Plan, Error> {
         let Tagged { value: ring, etag } = ring.read(None).await?;
-        let nodes: foldhash::HashMap<&str, &Node> = ring.nodes.iter().map(|node| (node.id.as_str(), node)).collect();
+        let nodes: foldhash::HashMap<&str, &Node> = ring.members().map(|node| (node.id.as_str(), node)).collect();
         let find = |id: &String| nodes.get(id.as_str()).copied();
         let change = match self {
             NodeCommand::Add { ids, fields, .. } => {
@@ -153,6 +153,6 @@ impl NodeCommand {
             },
             NodeCommand::Set { id, fields, .. } => Change::Node(fields.for_node(id, find(id))),
         };
-        Ok(Plan { change, based_on: etag.map_or(Condition::None, Condition::At) })
+        Ok(Plan::after_reading(etag, change))
     }
 }

@@ -1,3 +1,4 @@
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -24,6 +25,8 @@ pub struct ClientOptions {
 pub struct Session {
     pub client: Client,
     pub json: bool,
+    /// What tells another program the same server. The token is in the environment already.
+    pub variables: Vec<(&'static str, OsString)>,
 }
 
 impl ClientOptions {
@@ -41,7 +44,9 @@ impl ClientOptions {
         let client = self
             .client_of(&self.url, "RINGWAY_TOKEN")
             .context("cannot use --url or RINGWAY_URL, with RINGWAY_TOKEN")?;
-        let session = Session { client, json: self.json };
+        let ca_cert = self.ca_cert.clone().map(|file| ("RINGWAY_CA_CERT", file.into()));
+        let variables = [("RINGWAY_URL", self.url.clone().into())].into_iter().chain(ca_cert).collect();
+        let session = Session { client, json: self.json, variables };
         let outcome = crate::cli::block_on(command(&session));
         if let Some(seconds) = session.client.take_staleness().map(|age| age.as_secs()) {
             writeln!(

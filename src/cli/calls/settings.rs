@@ -1,10 +1,67 @@
-//! A flag for each setting of any algorithm.
+//! Flags for a ring's own fields, with one for each setting of any algorithm.
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
 
-use crate::ring::{Accepts, Setting, SettingValue, Settings};
+use crate::ring::{Accepts, Algorithm, Setting, SettingValue, Settings};
+use crate::wire::{Mode, RingInput};
 
-pub struct SettingFlags(pub Settings);
+#[derive(Args)]
+pub struct RingFlags {
+    /// What its nodes hold: what can be fetched again, or what must not be lost. A new ring has none
+    #[arg(long, ignore_case = true, value_parser = mode())]
+    mode: Option<Mode>,
+    #[command(flatten)]
+    placement: PlacementFlags,
+}
+
+#[derive(Args)]
+pub struct PlacementFlags {
+    /// How keys are placed; ketama for a new ring
+    #[arg(long, ignore_case = true, value_parser = PossibleValuesParser::new(Algorithm::names()))]
+    algorithm: Option<String>,
+    /// How many nodes hold a key; 1 for a new ring
+    #[arg(long, value_name = "N")]
+    copies: Option<u32>,
+    #[command(flatten)]
+    settings: SettingFlags,
+    /// Two characters, such as {}, that enclose the part of a key to hash
+    #[arg(long, value_name = "TAG")]
+    hash_tag: Option<String>,
+}
+
+struct SettingFlags(Settings);
+
+impl RingFlags {
+    pub fn are_left_out(&self) -> bool {
+        self.mode.is_none() && self.placement.are_left_out()
+    }
+
+    pub fn to_input(&self) -> RingInput {
+        RingInput { mode: self.mode, ..self.placement.to_input() }
+    }
+}
+
+impl PlacementFlags {
+    pub fn are_left_out(&self) -> bool {
+        self.algorithm.is_none() && self.copies.is_none() && self.settings.0.0.is_empty() && self.hash_tag.is_none()
+    }
+
+    pub fn to_input(&self) -> RingInput {
+        RingInput {
+            algorithm: self.algorithm.clone(),
+            settings: self.settings.0.clone(),
+            hash_tag: self.hash_tag.clone(),
+            copies: self.copies,
+            ..RingInput::default()
+        }
+    }
+}
+
+fn mode() -> impl TypedValueParser<Value = Mode> {
+    PossibleValuesParser::new(Mode::NAMES.map(|(name, _)| name))
+        .try_map(|name| serde_json::from_value::<Mode>(name.into()))
+}
 
 impl Args for SettingFlags {
     fn augment_args(command: Command) -> Command {

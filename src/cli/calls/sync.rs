@@ -2,19 +2,21 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use clap::{ArgGroup, Args, ValueEnum};
 use serde_json::json;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::Session;
-use super::failure::BadUsage;
+use super::failure::{BadUsage, refusal};
 use super::output::table;
 use crate::cli::logging::LogOptions;
 use crate::cli::signals::{Signal, Signals};
+use crate::ring::Mode;
 use crate::server::Address;
 use crate::sync::{Check, Checker, Names, Plan, Reason, Rules, Settings, Source, Status, Syncer};
+use crate::wire::Code;
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("work").args(["from", "check"]).required(true).multiple(true))]
@@ -30,7 +32,7 @@ pub struct SyncOptions {
     /// How to check each node: tcp, http:/PATH, redis or memcached
     #[arg(long)]
     check: Option<Check>,
-    /// What to do with a cache that returns, whose values may be stale. It is required with redis and memcached
+    /// What to do with a cache that returns, whose values may be stale. It is required with redis and memcached, except on a data ring, which is never flushed
     #[arg(long, value_name = "ACTION", requires = "check", ignore_case = true)]
     on_return: Option<OnReturn>,
     /// The time between checks
@@ -79,7 +81,7 @@ pub async fn run(session: &Session, options: &SyncOptions) -> anyhow::Result<()>
     // Each node keeps a connection.
     _ = rlimit::increase_nofile_limit(1 << 17);
     if options.dry_run {
-        return rehearse(session, &options.ring, settings).await;
+        return rehearse(session, options, settings).await;
     }
     let _flush_logs = options.logging.start();
     let mut signals = Signals::listen()?;
@@ -88,38 +90,50 @@ pub async fn run(session: &Session, options: &SyncOptions) -> anyhow::Result<()>
         tracing::info!(address = %listener.address()?, "listening");
         tokio::spawn(settings.status.clone().serve(listener));
     }
-    let sync = async { Syncer::start(&session.client, &options.ring, settings).await?.run().await };
+    let sync = async { anyhow::Ok(options.start(session, settings).await?.run().await?) };
     let stop = async { while let Signal::Reload = signals.next().await {} };
     tokio::select! {
-        Err(error) = sync => Err(error.into()),
+        Err(error) = sync => Err(error),
         () = stop => Ok(()),
     }
 }
 
-async fn rehearse(session: &Session, ring: &str, settings: Settings) -> anyhow::Result<()> {
+async fn rehearse(session: &Session, options: &SyncOptions, settings: Settings) -> anyhow::Result<()> {
     // Only why a check failed is of use beside the plan.
     let warnings = tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(false).without_time();
     let ours = Targets::new().with_target("ringway::sync::check", tracing::Level::WARN);
     warnings.with_target(false).finish().with(ours).init();
-    let mut syncer = Syncer::start(&session.client, ring, settings).await?;
+    let mut syncer = options.start(session, settings).await?;
     let plan = syncer.rehearse().await?;
     let objections = syncer.objections(&plan).await?;
-    print(session, ring, &plan)?;
+    print(session, &options.ring, &plan)?;
     ensure!(objections.is_empty(), "the ring would not take every node: {}", objections.join("; "));
     Ok(())
 }
 
 impl SyncOptions {
+    /// What may be done with a node that returns depends on the ring's mode.
+    async fn start(&self, session: &Session, settings: Settings) -> anyhow::Result<Syncer> {
+        let syncer = Syncer::start(&session.client, &self.ring, settings).await?;
+        match (syncer.mode(), self.on_return) {
+            (Some(Mode::Data), Some(OnReturn::Flush)) => {
+                tracing::warn!("the ring holds data, so no node will be flushed")
+            }
+            (Some(Mode::Data), _) => {}
+            (None, Some(OnReturn::Keep)) => bail!(refusal(Code::ModeRequired, Mode::CHOICE)),
+            (_, None) if self.check.as_ref().is_some_and(Check::is_of_a_cache) => bail!(BadUsage(
+                "a cache that returns still has values that were changed elsewhere meanwhile; pass --on-return flush \
+                 to empty it first, or --on-return keep if stale values do no harm. If the nodes hold data that must \
+                 not be lost, run `ringway ring set RING --mode data` instead"
+            )),
+            _ => {}
+        }
+        Ok(syncer)
+    }
+
     fn settings(&self) -> anyhow::Result<Settings> {
         let (is_of_a_cache, flushes) =
             (self.check.as_ref().is_some_and(Check::is_of_a_cache), self.on_return == Some(OnReturn::Flush));
-        ensure!(
-            !is_of_a_cache || self.on_return.is_some(),
-            BadUsage(
-                "a cache that returns still has values that were changed elsewhere meanwhile; pass --on-return flush \
-                 to empty it first, or --on-return keep if its data must stay"
-            )
-        );
         ensure!(is_of_a_cache || !flushes, BadUsage("--on-return flush needs --check redis or --check memcached"));
         let variable = |name| {
             std::env::var(name)

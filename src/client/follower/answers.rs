@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::catalog::{self, Snapshot};
+use crate::catalog::{self, HoldersRefused, KeyHolders, Snapshot, Uptime};
 use crate::ring::{NodeIndex, Quoted};
 use crate::wire::MAX_KEY_BYTES;
 
@@ -13,8 +13,8 @@ pub enum LookupError {
     /// The ring was deleted.
     #[error(transparent)]
     Gone(#[from] catalog::Error),
-    /// The ring, which it names, has no node that can answer.
-    #[error("ring {} has no node that is up and weighs enough for a point", Quoted(.0))]
+    /// The ring, which it names, has no node that can answer for the key.
+    #[error("ring {} has no node for this key that is up and weighs enough for a point", Quoted(.0))]
     NoNodes(Arc<str>),
     /// A key is longer than the server would take. It holds the length.
     #[error("the key is {0} bytes; the limit is {MAX_KEY_BYTES}")]
@@ -22,9 +22,15 @@ pub enum LookupError {
     /// The follower is out of touch, so it gives no holders of the ring, which this names. Lookups still answer.
     #[error("this process has not been able to report which version of ring {} it holds, so a handoff may have gone on without it", Quoted(.0))]
     LeaseLapsed(Arc<str>),
+    /// The ring, which it names, gives no holders until it has a mode.
+    #[error("ring {}: {}", Quoted(.0), HoldersRefused::ModeRequired)]
+    ModeRequired(Arc<str>),
+    /// The data ring, which it names, gives no holders until an operator confirms it.
+    #[error("ring {}: {}", Quoted(.0), HoldersRefused::Unconfirmed)]
+    Unconfirmed(Arc<str>),
 }
 
-/// The nodes that hold a key. Outside a handoff, both lists are its `copies` holders.
+/// The nodes that hold a key. Outside a handoff or an outage, both lists are its `copies` holders.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Holders<T> {
     /// Any of these has the key.
@@ -48,26 +54,31 @@ impl Snapshot {
 
     /// `n` distinct nodes for a key, its owner first; or all that can answer, if they are fewer.
     pub fn list(&self, key: &[u8], n: usize) -> Result<Vec<NodeIndex>, LookupError> {
-        let place = self.ring.place(checked(key)?);
-        match self.ring.answering_count() {
-            0 => Err(self.no_nodes()),
-            _ => Ok(self.ring.lister(n).into_list(place)),
+        match self.ring.lister(n).into_list(self.ring.place(checked(key)?)) {
+            nodes if nodes.is_empty() && (n > 0 || self.ring.answering_count() == 0) => Err(self.no_nodes()),
+            nodes => Ok(nodes),
         }
     }
 
-    /// The nodes to read a key from, and those to write it to.
+    /// The nodes to read a key from, and those to write it to. A version gives them only until it is replaced.
     pub fn holders(&self, key: &[u8]) -> Result<Holders<NodeIndex>, LookupError> {
-        let (write, read) = self.leased_holders(key)?;
-        Ok(Holders { read: write[..read].to_vec(), write })
+        self.leased_holders(key)
+            .map(|holders| Holders { read: holders.read().to_vec(), write: holders.write().to_vec() })
     }
 
-    /// The nodes to write a key to, and how many of them, from the first, it can be read from.
+    /// The same, with no allocation.
     #[inline]
-    pub fn leased_holders(&self, key: &[u8]) -> Result<(Vec<NodeIndex>, usize), LookupError> {
-        match self.holders_of(checked(key)?) {
-            _ if !self.has_lease() => Err(LookupError::LeaseLapsed(self.name.clone())),
-            (_, 0) => Err(self.no_nodes()),
-            holders => Ok(holders),
+    pub fn leased_holders(&self, key: &[u8]) -> Result<KeyHolders, LookupError> {
+        self.check_holders(Uptime::now()).map_err(|refusal| self.refused(refusal))?;
+        self.holders_of(checked(key)?).ok_or_else(|| self.no_nodes())
+    }
+
+    #[cold]
+    fn refused(&self, refusal: HoldersRefused) -> LookupError {
+        match refusal {
+            HoldersRefused::ModeRequired => LookupError::ModeRequired(self.name.clone()),
+            HoldersRefused::Unconfirmed => LookupError::Unconfirmed(self.name.clone()),
+            HoldersRefused::LeaseLapsed => LookupError::LeaseLapsed(self.name.clone()),
         }
     }
 

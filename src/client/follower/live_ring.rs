@@ -61,12 +61,12 @@ impl LiveRing {
     /// The nodes to read a key from, and those to write it to. It fails while the follower has no lease.
     pub fn holders(&self, key: &[u8]) -> Result<Answer<Holders<Arc<Node>>>, LookupError> {
         self.answer(|snapshot| {
-            let Holders { read, write } = snapshot.holders(key)?;
-            Ok(Holders { read: nodes_of(snapshot, &read), write: nodes_of(snapshot, &write) })
+            let holders = snapshot.leased_holders(key)?;
+            Ok(Holders { read: nodes_of(snapshot, holders.read()), write: nodes_of(snapshot, holders.write()) })
         })
     }
 
-    /// The present version, which stays as it is for as long as it is held.
+    /// The present version, which stays as it is for as long as it is held. It gives holders only until it is replaced.
     pub fn snapshot(&self) -> Result<Arc<Snapshot>, LookupError> {
         Ok(self.catalog.get(&self.name)?)
     }
@@ -82,9 +82,9 @@ impl LiveRing {
     }
 
     #[inline]
-    fn answer<T>(&self, find: impl FnOnce(&Snapshot) -> Result<T, LookupError>) -> Result<Answer<T>, LookupError> {
+    fn answer<T>(&self, find: impl Fn(&Snapshot) -> Result<T, LookupError>) -> Result<Answer<T>, LookupError> {
         self.catalog
-            .read(&self.name, |snapshot| Ok(Answer { nodes: find(snapshot)?, version: snapshot.head.version }))?
+            .read_newest(&self.name, |snapshot| Ok(Answer { nodes: find(snapshot)?, version: snapshot.head.version }))?
     }
 }
 

@@ -4,29 +4,25 @@ mod answers;
 mod copies;
 mod feed;
 mod live_ring;
+mod reports;
 mod upkeep;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use reqwest::Method;
 use tokio::sync::watch;
-use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 pub use answers::{Holders, LookupError};
 pub use live_ring::{Answer, LiveRing};
 
 use super::{Client, Error, Result};
-use crate::catalog::{self, Catalog, Holdings, Receipt, Selection};
+use crate::catalog::{self, Catalog, Selection};
 use crate::rules::{check_follower_id, check_ring_name, check_ring_pattern};
-use crate::wire::{DEFAULT_LEASE_SECONDS, FollowerKind, FollowerReport, MAX_LEASE_SECONDS, ReportOutcome};
+use crate::wire::{DEFAULT_LEASE_SECONDS, FollowerKind, MAX_LEASE_SECONDS};
 use copies::Copies;
+use reports::Reports;
 use upkeep::{Progress, Upkeep};
-
-const REPORT_TIMEOUT: Duration = Duration::from_secs(5);
-const LEAVE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Follows rings in the background. Lookups never wait for it, and go on while every server is away.
 ///
@@ -57,7 +53,7 @@ pub struct Follower {
     client: Client,
     catalog: Arc<Catalog>,
     /// `None` if it does not report.
-    id: Option<String>,
+    reports: Option<Reports>,
     /// Names and patterns. It only grows.
     wanted: watch::Sender<Vec<String>>,
     progress: watch::Receiver<Progress>,
@@ -133,6 +129,7 @@ impl FollowerBuilder {
         if !(1..=MAX_LEASE_SECONDS).contains(&lease_seconds) {
             return Err(setup(format!("the lease must be from 1 to {MAX_LEASE_SECONDS} seconds")));
         }
+        let reports = id.map(|id| Reports::new(client.clone(), id, kind, lease_seconds)).transpose()?;
         let copies = cache_dir.map(|folder| Copies::open(folder, &client, catalog.clone())).transpose()?;
         let ((wanted, wanted_seen), (progress, progress_seen)) =
             (watch::channel(rings), watch::channel(Progress::default()));
@@ -140,11 +137,9 @@ impl FollowerBuilder {
         let upkeep = Upkeep::new(client.clone(), catalog.clone(), copies.clone(), wanted_seen, progress);
         let mut tasks = vec![runtime.spawn(upkeep.run())];
         tasks.extend(copies.clone().map(|copies| runtime.spawn(copies.keep_saving())));
-        if let Some(id) = id.clone() {
-            tasks.push(runtime.spawn(keep_reporting(client.clone(), catalog.clone(), id, kind, lease_seconds)));
-        }
+        tasks.extend(reports.clone().map(|reports| runtime.spawn(reports.keep_sending(catalog.clone()))));
         let tasks = tasks.into_iter().map(AbortOnDropHandle::new).collect();
-        Ok(Follower { client, catalog, id, wanted, progress: progress_seen, copies, tasks })
+        Ok(Follower { client, catalog, reports, wanted, progress: progress_seen, copies, tasks })
     }
 }
 
@@ -167,7 +162,7 @@ impl Follower {
         }
         // So that `holders` answers from the first call.
         if let Ok(snapshot) = self.catalog.get(name)
-            && self.id.is_some()
+            && self.reports.is_some()
             && !self.catalog.is_partial()
         {
             snapshot.lease.first_report().await;
@@ -221,24 +216,10 @@ impl Follower {
         if let Some(copies) = self.copies {
             copies.save().await;
         }
-        if let Some(id) = &self.id {
-            _ = timeout(LEAVE_TIMEOUT, self.client.send(Method::DELETE, &["v1", "followers", id], |request| request))
-                .await;
+        if let Some(reports) = self.reports {
+            reports.say_goodbye().await;
         }
     }
-}
-
-async fn keep_reporting(client: Client, catalog: Arc<Catalog>, id: String, kind: FollowerKind, lease_seconds: u32) {
-    let (client, path) = (&client, &["v1", "followers", &id]);
-    let send = |Holdings { number, since, rings }| async move {
-        let report = FollowerReport { kind, lease_seconds, number, since, rings };
-        let sent = client.call::<ReportOutcome>(Method::PUT, path, |request| request.json(&report));
-        let outcome = client.within(REPORT_TIMEOUT, sent).await;
-        let ReportOutcome { accepted, behind } =
-            outcome.inspect_err(|error| tracing::debug!(%error, "cannot report")).ok()?.value;
-        Some(Receipt { is_accepted: accepted, behind })
-    };
-    catalog.keep_reporting(Duration::from_secs(lease_seconds.into()), send).await;
 }
 
 fn setup(problem: impl ToString) -> Error {

@@ -110,7 +110,7 @@ impl Upkeep {
 
     /// Returns `Ok` to open the feed again at once, for a ring that is needed whole, or to skip a backlog.
     async fn follow(&self, number: usize, rings: &[String], has_worked: &mut bool) -> Result<()> {
-        let server = &self.client.servers[number];
+        let (server, asked) = (&self.client.servers[number], Instant::now());
         let mut feed =
             Feed::open(server, &FeedRequest { rings: Some(rings.to_vec()), held: Some(self.held()) }).await?;
         // A stale server is worth hearing only if it knows more than we do.
@@ -140,9 +140,16 @@ impl Upkeep {
                 let age = Duration::from_millis(millis);
                 // The line may have waited in buffers, behind versions that we were slow to build.
                 let lag = opened.elapsed().saturating_sub(open_for.map_or(Duration::MAX, Duration::from_millis));
-                self.publish(std::mem::take(&mut batch), age.saturating_add(lag));
+                // A server that merely lags catches up. One whose store was rewound goes on saying the same.
+                let may_lag = age > asked.elapsed() && self.goes_back(&batch);
+                if !may_lag {
+                    self.publish(std::mem::take(&mut batch), age.saturating_add(lag));
+                }
                 if age > FRESH_FOR {
                     return Err(stale(server, age));
+                }
+                if may_lag {
+                    continue;
                 }
                 if !std::mem::replace(has_worked, true) {
                     tracing::info!(server = server.name, "following");
@@ -198,6 +205,15 @@ impl Upkeep {
             tracing::error!(ring = &*name, %cause, kept, "cannot keep the ring current");
         }
         batch.insert(name, Some(last.map_or(Entry { head, snapshot: Err(cause) }, Entry::from)));
+    }
+
+    /// Whether a batch would take away a ring that is being answered from, or lower its version.
+    fn goes_back(&self, batch: &Batch) -> bool {
+        batch.iter().any(|(name, entry)| {
+            self.catalog
+                .head(name)
+                .is_some_and(|held| entry.as_ref().is_none_or(|entry| entry.head.version < held.version))
+        })
     }
 
     fn publish(&self, batch: Batch, age: Duration) {

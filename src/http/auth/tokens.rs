@@ -96,6 +96,14 @@ impl Token {
         Err(Problem::new(Code::Forbidden, format!("token {:?} does not cover ring {}", self.name, Quoted(ring))))
     }
 
+    pub fn check_every_ring(&self) -> Result<()> {
+        // Only a pattern that matches any text matches a name that no ring can have.
+        if self.sees("*") {
+            return Ok(());
+        }
+        Err(Problem::new(Code::Forbidden, format!("token {:?} covers only some rings, and this needs all", self.name)))
+    }
+
     pub fn check_role(&self, needed: Role) -> Result<()> {
         if self.role >= needed {
             return Ok(());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::response::Response;
 
-use super::holders::{LEASE_LAPSED, append_holders, leased_snapshot};
+use super::holders::{LEASE_LAPSED, NO_HOLDERS, append_holders, leased_snapshot};
 use super::lookups::{
     NodeField, append_list, close, counted, end_list, list_length, lookup_query, no_nodes, snapshot_for,
 };
@@ -70,7 +70,7 @@ pub async fn lookup_list_batch(call: Call<Reader, BatchQuery>) -> Result<Respons
     request_body(content = LookupBatchRequest, example = json!({"keys": ["user:42", "user:43"]})),
     responses(
         (status = 200, description = "The nodes.", body = HoldersBatch),
-        (status = 404, description = NOT_FOUND), (status = 409, description = NO_NODES), (status = 410, description = GONE),
+        (status = 404, description = NOT_FOUND), (status = 409, description = NO_HOLDERS), (status = 410, description = GONE),
         (status = 503, description = LEASE_LAPSED),
     ),
 )]
@@ -185,8 +185,8 @@ impl Job {
         let usual = 2 * list_length(&self.snapshot, None)? * strings.length_range().1 + 24;
         let mut out = Vec::with_capacity(keys.len().saturating_mul(usual).saturating_add(FRAME_BYTES).min(limit));
         out.extend_from_slice(b"{\"holders\":[");
-        self.snapshot.for_holders_of(keys, |write, read| {
-            append_holders(&mut out, strings, write, read);
+        self.snapshot.for_holders_of(keys, |holders| {
+            append_holders(&mut out, strings, holders.ok_or_else(|| no_nodes(&self.snapshot))?);
             out.pop();
             out.extend_from_slice(b"},");
             if out.len() + FRAME_BYTES > limit { Err(answer::too_large(limit)) } else { Ok(()) }
@@ -207,7 +207,10 @@ impl Job {
         let mut out = Vec::with_capacity(length_with(longest).min(limit));
         out.extend_from_slice(b"{\"lists\":[");
         for place in ring.places(keys) {
-            append_list(&mut out, strings, lister.list(place));
+            match lister.list(place) {
+                [] => return Err(no_nodes(&self.snapshot)),
+                nodes => append_list(&mut out, strings, nodes),
+            }
             if out.len() + FRAME_BYTES > limit {
                 return Err(answer::too_large(limit));
             }

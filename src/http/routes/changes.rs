@@ -30,6 +30,8 @@ pub struct PreviewQuery {
     /// Has no effect either: a preview lists its `doubts`.
     #[serde(rename = "force")]
     _force: Option<bool>,
+    /// Preview a handoff of the change. It shows no change if the ring has it already, or is handing it off.
+    handoff: Option<bool>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -47,13 +49,15 @@ pub struct DiffQuery {
 ///
 /// Runs the code of the real write and stops before the commit. Send the answer's ETag as `If-Match` on that
 /// write to apply exactly this plan or nothing. A `ring` can be previewed before it exists; there is then no ETag.
+///
+/// On a data ring, a change that moves keys is previewed as its handoff would make it, with `handoff_required`.
 #[utoipa::path(
     post, path = "/v1/rings/{ring}/preview", tag = "changes", operation_id = "preview", security(("token" = ["read"])),
     params(PreviewQuery, IfMatch),
     request_body(content = PreviewRequest, example = json!({"add": [{"id": "cache-d"}], "keys": ["user:42", "user:43"]})),
     responses(
         (status = 200, description = "What would move.", body = Diff, headers(("ETag" = String, description = "The ring's present ETag."))),
-        (status = 409, description = super::IN_A_HANDOFF),
+        (status = 409, description = "`handoff_under_way`: it would move keys during a handoff. `mode_required`, `handoff_required` or `no_nodes`: no handoff could make it."),
         (status = 404, description = NOT_FOUND), (status = 410, description = GONE), (status = 412, description = NOT_AS_EXPECTED),
     ),
 )]
@@ -64,7 +68,9 @@ pub async fn preview(call: Call<Reader, PreviewQuery>) -> Result<Response> {
     let mut write = call.prepare(operation, etag::condition(&call.headers)?, Some(true))?;
     // Anyone who may read may see what any change would do.
     write.author = Author { scope: Scope::AllNodes, ..write.author };
-    let Preview { before, after, doubts, undeletion, remaps_table } = writer.preview(&call.ring, write).await?;
+    write.handoff = (call.query.handoff == Some(true)).then_some(0);
+    let Preview { before, after, is_handoff, needs_handoff, doubts, undeletion, remaps_table } =
+        writer.preview(&call.ring, write).await?;
     after.as_ref().map(|after| call.account.reserve_for(after)).transpose()?;
     call.account
         .compute(Cost::LONG, move |account| {
@@ -86,6 +92,10 @@ pub async fn preview(call: Call<Reader, PreviewQuery>) -> Result<Response> {
             let mut diff = diff_between(old, after, before.is_some(), doubts);
             if let Some(summary) = undeletion {
                 (diff.changed, diff.summary) = (true, summary);
+            }
+            diff.handoff_required = needs_handoff;
+            if is_handoff && diff.changed {
+                diff.gaining = after.gaining_over(old).into_iter().map(Into::into).collect();
             }
             if remaps_table {
                 diff.remap = true;
@@ -220,6 +230,8 @@ fn diff_between(before: &Ring, after: &Ring, existed: bool, doubts: Vec<String>)
         added: ids(|node| matches!(node, ring::NodeDelta::Added(_))),
         removed: ids(|node| matches!(node, ring::NodeDelta::Removed(_))),
         remap: old.placement != new.placement,
+        handoff_required: false,
+        gaining: Vec::new(),
         summary: if changed { delta.summary() } else { "no change".to_owned() },
         changes: changes.collect(),
         doubts,

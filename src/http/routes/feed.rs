@@ -81,7 +81,6 @@ pub async fn open_feed(call: Call<Reader>) -> Result<Response> {
         queue: told.keys().cloned().chain(existing).collect(),
         as_of: Some(as_of),
         opened: as_of.at,
-        is_first_batch: true,
         tokens_changed: app.tokens_changed.subscribe(),
         _place: place,
         account: account.urgent(),
@@ -142,7 +141,6 @@ struct Feed {
     /// From when the batch was taken. `None` between batches.
     as_of: Option<Staleness>,
     opened: Instant,
-    is_first_batch: bool,
     charge: Charge,
     _place: OwnedSemaphorePermit,
 }
@@ -168,7 +166,6 @@ impl Feed {
             } else if let Some(Staleness { was, at }) = self.as_of.take() {
                 let current = Some((was + at.elapsed()).as_millis() as u64);
                 let open_for = Some(self.opened.elapsed().as_millis() as u64);
-                self.is_first_batch = false;
                 return line(&FeedLine { current, open_for, ..FeedLine::default() }).ok().map(Bytes::from);
             } else {
                 tokio::select! {
@@ -220,7 +217,7 @@ impl Feed {
     async fn knows_it_is_gone(&self, name: &str) -> Result<bool> {
         match self.account.registry() {
             _ if !self.token.sees(name) => Ok(true),
-            Ok(registry) => Ok(!self.is_first_batch || registry.past.has_had(name).await?),
+            Ok(registry) => Ok(registry.past.has_had(name).await?),
             Err(_) => Ok(self.account.check_followed(name).is_ok()),
         }
     }

@@ -10,7 +10,7 @@ use super::cursor::Cursor;
 use super::key_page::Page;
 use super::keys::{self, for_each_move};
 use super::{GONE, IfMatch, NOT_AS_EXPECTED, NOT_FOUND};
-use crate::catalog::Snapshot;
+use crate::catalog::{HoldersRefused, Snapshot};
 use crate::http::auth::{Reader, Writer};
 use crate::http::call::Call;
 use crate::http::etag;
@@ -23,10 +23,12 @@ use crate::rules::handoff::{Direction, Step};
 use crate::wire::{
     self, DEFAULT_SETTLE_SECONDS, Encoding, Handoff, HandoffMovePage, HandoffRequest, PreviewRequest, Side, StepRequest,
 };
+use crate::workers::Cost;
 
 const NO_HANDOFF: &str = "`no_handoff`: the ring has none. `ring_not_found`: there is no such ring.";
 const CANNOT_STEP: &str = "`not_settled`: wait, and repeat it. `wrong_phase`: it is not in `from`, or there is no way back. \
-    `no_nodes`: the side that would be read has no node that can answer.";
+    `no_nodes`: the side that would be read has no node that can answer. `holder_out`: the step leads to deleting, \
+    and a data ring's side to be kept has an expired holder of keys that move.";
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -49,6 +51,8 @@ pub struct MovesQuery {
     limit: Option<u64>,
     /// The `next` of the page before.
     after: Option<String>,
+    /// In `cleaning`, list what to delete although the side that is kept has an expired holder.
+    force: Option<bool>,
 }
 
 /// A [`wire::HandoffMove`] that borrows its text.
@@ -65,7 +69,8 @@ struct Move<'a> {
 /// Begin a handoff
 ///
 /// Makes a change in phases, the first of which is `copying`. Until it ends, the ring's nodes, weights, zones and
-/// settings cannot change. States, addresses and labels can, and apply to both sides.
+/// settings cannot change. Addresses, labels and a cache's states can, and apply to both sides. The change itself may
+/// not alter an address or the mode.
 #[utoipa::path(
     post, path = "/v1/rings/{ring}/handoff", tag = "handoffs", operation_id = "beginHandoff", security(("token" = ["write"])),
     params(BeginQuery, IfMatch),
@@ -73,7 +78,7 @@ struct Move<'a> {
     responses(
         (status = 201, description = "It has begun.", body = Handoff, headers(("ETag" = String))),
         (status = 404, description = NOT_FOUND), (status = 410, description = GONE), (status = 412, description = NOT_AS_EXPECTED),
-        (status = 409, description = "`handoff_under_way`, `remap_required` or `confirmation_required`."),
+        (status = 409, description = "`mode_required`, `handoff_under_way`, `remap_required` or `confirmation_required`. `no_nodes`: some key of a data ring would have no holder."),
     ),
 )]
 pub async fn begin_handoff(call: Call<Writer, BeginQuery>) -> Result<Response> {
@@ -99,6 +104,7 @@ pub async fn begin_handoff(call: Call<Writer, BeginQuery>) -> Result<Response> {
 )]
 pub async fn get_handoff(call: Call<Reader>) -> Result<Response> {
     let snapshot = call.app.fresh(&call.ring).await?;
+    snapshot.definition().phase().ok_or(rules::Error::NoHandoff)?;
     let progress = call.app.registry()?.handoffs.progress(&snapshot).await?;
     Ok(etag::with_etag(call.account.answer(&describe(&snapshot, progress, Side::New))?, snapshot.head))
 }
@@ -106,7 +112,6 @@ pub async fn get_handoff(call: Call<Reader>) -> Result<Response> {
 /// Advance a handoff
 ///
 /// From `copying` to `switched`, from there to `cleaning`, and from there to the end. Do each phase's work first.
-/// If a node has been out meanwhile, it gets 409 `confirmation_required`: copy again, and then send `force`.
 #[utoipa::path(
     post, path = "/v1/rings/{ring}/handoff/advance", tag = "handoffs", operation_id = "advanceHandoff", security(("token" = ["write"])),
     params(ForceQuery, IfMatch),
@@ -117,7 +122,7 @@ pub async fn get_handoff(call: Call<Reader>) -> Result<Response> {
     ),
 )]
 pub async fn advance_handoff(call: Call<Writer, ForceQuery>) -> Result<Response> {
-    step(&call, Direction::Advance, call.query.force).await
+    step(&call, Direction::Advance).await
 }
 
 /// Take a handoff back
@@ -125,15 +130,15 @@ pub async fn advance_handoff(call: Call<Writer, ForceQuery>) -> Result<Response>
 /// From `switched` to `copying`, and from there to `cleaning` with the old side kept. There is no way back from `cleaning`.
 #[utoipa::path(
     post, path = "/v1/rings/{ring}/handoff/back", tag = "handoffs", operation_id = "backHandoff", security(("token" = ["write"])),
-    params(IfMatch),
+    params(ForceQuery, IfMatch),
     request_body(content = StepRequest, example = json!({"from": "switched"})),
     responses(
         (status = 200, description = "Its new phase.", body = Handoff, headers(("ETag" = String))),
         (status = 404, description = NO_HANDOFF), (status = 409, description = CANNOT_STEP), (status = 412, description = NOT_AS_EXPECTED),
     ),
 )]
-pub async fn back_handoff(call: Call<Writer>) -> Result<Response> {
-    step(&call, Direction::Back, None).await
+pub async fn back_handoff(call: Call<Writer, ForceQuery>) -> Result<Response> {
+    step(&call, Direction::Back).await
 }
 
 /// List a handoff's work
@@ -145,15 +150,18 @@ pub async fn back_handoff(call: Call<Writer>) -> Result<Response> {
     responses(
         (status = 200, description = "A page of keys.", body = HandoffMovePage),
         (status = 404, description = NO_HANDOFF),
-        (status = 409, description = "`not_settled`: it is not safe to start yet. `wrong_phase`: the cursor is from another phase."),
+        (status = 409, description = "`not_settled`: it is not safe to start yet. `wrong_phase`: the cursor is from another phase. `holder_out`: a data ring's side that is kept has an expired holder. `ring_unconfirmed`: it has been restored or undeleted."),
     ),
 )]
 pub async fn list_handoff_moves(call: Call<Reader, MovesQuery>) -> Result<Response> {
     let query = &call.query;
     let (page, cursor) = (Page::new(&call.app, "moves", query.limit)?, Cursor::<2>::decode(query.after.as_deref())?);
     let read = call.app.fresh(&call.ring).await?;
-    let progress = call.app.registry()?.handoffs.progress(&read).await?;
     let (phase, other) = read.definition().phase().zip(read.other_side().cloned()).ok_or(rules::Error::NoHandoff)?;
+    if read.definition().is_unconfirmed {
+        return Err(HoldersRefused::Unconfirmed.into());
+    }
+    let progress = call.app.registry()?.handoffs.progress(&read).await?;
     if !progress.is_settled {
         return Err(rules::Error::NotSettled(phase).into());
     }
@@ -161,6 +169,10 @@ pub async fn list_handoff_moves(call: Call<Reader, MovesQuery>) -> Result<Respon
     if began.ring_id != read.head.ring_id || rules::handoff::is_behind(began.version, progress.since, read.head.version)
     {
         return Err(Problem::new(Code::WrongPhase, format!("the handoff has moved to {phase} since the first page")));
+    }
+    if query.force != Some(true) && read.definition().nodes.values().any(|node| node.expired) {
+        let (read, other) = (read.clone(), other.clone());
+        call.account.compute(Cost::LONG, move |_| Ok(rules::handoff::check_cleaning(&read.ring, &other.ring)?)).await?;
     }
     let asked = query.encoding;
     let fill = move |[from, to]: [&Ring; 2], keys: &[Vec<u8>], page: &mut Page| {
@@ -179,12 +191,14 @@ pub async fn list_handoff_moves(call: Call<Reader, MovesQuery>) -> Result<Respon
     page.scan(&call.account, sides, cursor, fill).await
 }
 
-async fn step<Q: Sync>(call: &Call<Writer, Q>, direction: Direction, force: Option<bool>) -> Result<Response> {
-    let StepRequest { from } = call.parse(|_, text| wire::parse(text)).await?;
+async fn step(call: &Call<Writer, ForceQuery>, direction: Direction) -> Result<Response> {
+    let StepRequest { from, since } = call.parse(|_, text| wire::parse(text)).await?;
     let from = from.under_way().ok_or_else(|| Problem::invalid("from: a handoff cannot leave `ended`"))?;
     let before = call.app.fresh(&call.ring).await?;
     let kept = before.definition().handoff.as_deref().map_or(Side::New, Side::from);
-    let written = call.write(Operation::Step(Step { from, direction }), etag::condition(&call.headers)?, force).await?;
+    let written = call
+        .write(Operation::Step(Step { from, direction }, since), etag::condition(&call.headers)?, call.query.force)
+        .await?;
     after_write(call, &written.snapshot, kept).await
 }
 

@@ -5,16 +5,17 @@ use std::sync::Arc;
 use axum::response::Response;
 
 use super::lookups::{NodeField, append_list, close, counted, key_in, lookup_query, no_nodes, snapshot_for};
-use super::{GONE, NO_NODES, NOT_FOUND};
-use crate::catalog::{JsonStrings, Snapshot};
+use super::{GONE, NOT_FOUND};
+use crate::catalog::{JsonStrings, KeyHolders, Snapshot, Uptime};
 use crate::http::auth::Reader;
 use crate::http::call::Call;
 use crate::http::problem::{Code, Problem, Result};
 use crate::http::query::RawBytes;
-use crate::ring::NodeIndex;
 use crate::wire::Holders;
 use crate::workers::Cost;
 
+pub const NO_HOLDERS: &str = "`mode_required`: the ring has no mode. `ring_unconfirmed`: it is a data ring that has been \
+    restored or undeleted. `no_nodes`: a key has no holder. `wrong_phase`: `version` is of an earlier phase.";
 pub const LEASE_LAPSED: &str =
     "`lease_lapsed`: this process is out of touch, so a handoff may have gone on without it. Ask another.";
 
@@ -26,14 +27,14 @@ lookup_query!(HoldersQuery {
 
 /// Find where to read and write a key
 ///
-/// Outside a handoff, both lists are the key's `copies` holders. Ask again for each operation, and be done within the
-/// handoff's `settle_seconds`.
+/// Outside a handoff, both lists are the key's `copies` holders. On a data ring, an expired one stays in `write`, and
+/// leaves `read` unless that would be empty. Ask again for each operation, and be done within a handoff's `settle_seconds`.
 #[utoipa::path(
     get, path = "/v1/rings/{ring}/holders", tag = "lookups", operation_id = "holders", security(("token" = ["read"])),
     params(HoldersQuery),
     responses(
         (status = 200, description = "The nodes.", body = Holders),
-        (status = 404, description = NOT_FOUND), (status = 409, description = NO_NODES), (status = 410, description = GONE),
+        (status = 404, description = NOT_FOUND), (status = 409, description = NO_HOLDERS), (status = 410, description = GONE),
         (status = 503, description = LEASE_LAPSED),
     ),
 )]
@@ -51,26 +52,23 @@ impl HoldersQuery {
 
     #[inline]
     pub(super) fn answer(&self, snapshot: &Snapshot) -> Result<Vec<u8>> {
-        let (write, read) = snapshot.holders_of(key_in(&self.key)?);
-        if read == 0 {
-            return Err(no_nodes(snapshot));
-        }
-        let mut out = Vec::with_capacity(96 + 2 * write.len() * JsonStrings::STRIDE);
-        append_holders(&mut out, self.field.unwrap_or_default().strings(snapshot), &write, read);
+        let holders = snapshot.holders_of(key_in(&self.key)?).ok_or_else(|| no_nodes(snapshot))?;
+        let mut out = Vec::with_capacity(96 + holders.packed().len() * JsonStrings::STRIDE);
+        append_holders(&mut out, self.field.unwrap_or_default().strings(snapshot), &holders);
         Ok(close(snapshot, out))
     }
 }
 
 /// Appends the start of an object, with both lists and a comma.
 #[inline]
-pub(super) fn append_holders(out: &mut Vec<u8>, strings: &JsonStrings, write: &[NodeIndex], read: usize) {
+pub(super) fn append_holders(out: &mut Vec<u8>, strings: &JsonStrings, holders: &KeyHolders) {
     out.extend_from_slice(b"{\"read\":");
-    append_list(out, strings, &write[..read]);
+    append_list(out, strings, holders.read());
     out.extend_from_slice(b"\"write\":");
-    append_list(out, strings, write);
+    append_list(out, strings, holders.write());
 }
 
-/// The version that a request asks for, provided that this process may answer `holders`.
+/// The version that a request asks for, provided that this process may answer `holders` from it.
 pub(super) async fn leased_snapshot<Q>(
     call: &Call<Reader, Q>,
     version: Option<u64>,
@@ -78,11 +76,15 @@ pub(super) async fn leased_snapshot<Q>(
 ) -> Result<Arc<Snapshot>> {
     // The lease that is waited for may be for a later version than the one held before it.
     snapshot_for(call, None, min_version).await?.lease.first_report().await;
-    let (current, has_lease) = call.app.catalog.leased(&call.ring)?;
-    if !has_lease {
+    let leased = |snapshot: &Arc<Snapshot>| snapshot.check_holders(Uptime::now()).map(|()| snapshot.clone());
+    let current = call.app.catalog.read_newest(&call.ring, leased)??;
+    let asked = call.app.as_of(current.clone(), version).await?;
+    if asked.head != current.head && asked.head.version < call.app.registry()?.handoffs.phase_began(&current).await? {
         let cause =
-            "this process has not been able to report which version it holds, so a handoff may have gone on without it";
-        return Err(Problem::new(Code::LeaseLapsed, cause).advise("ask another, or try again; lookups still answer"));
+            format!("version {} is of an earlier phase, and its holders may have missed writes", asked.head.version);
+        return Err(
+            Problem::new(Code::WrongPhase, cause).advise("leave out `version`, or ask `lookup-list` where a key was")
+        );
     }
-    call.app.as_of(current, version).await
+    Ok(asked)
 }

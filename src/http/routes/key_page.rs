@@ -58,6 +58,7 @@ impl Page {
         cursor: Option<Cursor<N>>,
         fill: impl Fn([&Ring; N], &[Vec<u8>], &mut Page) -> Result<(), Stop> + Copy + Send + 'static,
     ) -> Result<Response> {
+        let is_first_page = cursor.is_none();
         let mut first = cursor.map(|cursor| cursor.place).unwrap_or_default();
         let (mut charge, mut offered) = (account.charge(0)?, 0);
         let first_of_next_page = loop {
@@ -86,7 +87,8 @@ impl Page {
         drop(charge);
         let heads = snapshots.each_ref().map(|snapshot| snapshot.head);
         let next = first_of_next_page.map(|place| Cursor { heads, place }.encode());
-        let end = format!("],\"next\":{},\"version\":{}}}", serde_json::Value::from(next), heads[N - 1].version);
+        let note = if is_first_page && offered == 0 { ",\"tracks_no_keys\":true" } else { "" };
+        let end = format!("],\"next\":{},\"version\":{}{note}}}", serde_json::Value::from(next), heads[N - 1].version);
         self.out.extend(end.bytes());
         account.answer_with(self.out)
     }

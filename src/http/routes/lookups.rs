@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use super::holders::HoldersQuery;
 use super::{GONE, NO_NODES, NOT_FOUND};
-use crate::catalog::{JsonStrings, Snapshot};
+use crate::catalog::{JsonStrings, Snapshot, Uptime};
 use crate::http::account::Account;
 use crate::http::auth::Reader;
 use crate::http::call::Call;
@@ -177,7 +177,7 @@ pub fn answer_at_once<B>(app: &App, request: &Request<B>) -> Option<Response> {
             }
             "/holders" => {
                 let query: HoldersQuery = query::parse(query).ok()?;
-                let is_quick = snapshot.has_lease() && !HoldersQuery::cost(snapshot).is_long();
+                let is_quick = snapshot.check_holders(Uptime::now()).is_ok() && !HoldersQuery::cost(snapshot).is_long();
                 (is_quick && is_ready(query.version, query.min_version))
                     .then(|| query.answer(snapshot))
                     .and_then(if_short)
@@ -216,6 +216,7 @@ impl ListQuery {
         let key = key_in(&self.key)?;
         let mut lister = snapshot.ring.lister(list_length(snapshot, self.n)?);
         let nodes = lister.list(snapshot.ring.place(key));
+        nodes.first().ok_or_else(|| no_nodes(snapshot))?;
         let mut out = Vec::with_capacity(96 + nodes.len() * JsonStrings::STRIDE);
         out.extend_from_slice(b"{\"nodes\":");
         append_list(&mut out, self.field.unwrap_or_default().strings(snapshot), nodes);
@@ -316,10 +317,11 @@ pub(super) fn end_list(out: &mut Vec<u8>) {
 }
 
 pub(super) fn no_nodes(snapshot: &Snapshot) -> Problem {
-    let detail = format!(
-        "ring {} has no node that is up and weighs enough for a point; add one, or mark one up",
-        Quoted(&snapshot.name)
-    );
+    let name = Quoted(&snapshot.name);
+    let detail = match snapshot.definition().is_data() && snapshot.ring.answering_count() > 0 {
+        true => format!("all the nodes of ring {name} that hold a key are down; bring one up, by a handoff"),
+        false => format!("ring {name} has no node that is up and weighs enough for a point; add one, or mark one up"),
+    };
     Problem::new(Code::NoNodes, detail)
 }
 

@@ -68,6 +68,7 @@ operations! {
     rings::list_rings,
     rings::list_algorithms,
     rings::get_ring, rings::put_ring, rings::delete_ring,
+    rings::confirm_ring,
     watch::watch_ring,
     nodes::list_nodes, nodes::change_nodes,
     nodes::get_node, nodes::put_node, nodes::patch_node, nodes::delete_node,
@@ -86,6 +87,7 @@ operations! {
     followers::list_followers,
     followers::forget_follower,
     feed::open_feed,
+    followers::list_all_followers, followers::purge_followers,
     followers::report_follower, followers::remove_follower,
     token::get_token,
     service::health,
@@ -156,8 +158,7 @@ fn timestamp(unix_millis: i64) -> String {
 
 const NOT_FOUND: &str = "`ring_not_found`, `node_not_found` or `version_not_found`.";
 const DOUBTFUL: &str = "`confirmation_required`: the write looks like a mistake, and `force` is not true. \
-    `handoff_under_way`: it would move keys during a handoff.";
-const IN_A_HANDOFF: &str = "`handoff_under_way`: it would move keys during a handoff.";
+    `handoff_required`: it could move a data ring's keys. `handoff_under_way`: it would move keys during a handoff.";
 const GONE: &str = "`version_gone`: that version is no longer kept.";
 const NO_NODES: &str = "`no_nodes`: the ring has no node that can answer.";
 const NOT_AS_EXPECTED: &str =

@@ -37,6 +37,7 @@ pub async fn list_nodes(call: Call<Reader>) -> Result<Response> {
 /// Add and remove nodes
 ///
 /// All of it happens as one version, or none of it does. Adding a node that has a TTL counts as its heartbeat.
+/// On a data ring, a new node with a TTL is only `pending`, and a holder with a TTL that is removed only expires.
 #[utoipa::path(
     patch, path = "/v1/rings/{ring}/nodes", tag = "nodes", operation_id = "changeNodes", security(("token" = ["member"])),
     params(ForceQuery, IfMatch),
@@ -129,20 +130,25 @@ pub async fn patch_node(call: Call<Writer, ForceQuery>) -> Result<Response> {
 
 /// Remove a node
 ///
-/// To take a node out of service for a while, set its `state` to `down` instead.
+/// To take a node out of service for a while, set its `state` to `down` instead. A data ring's holder that
+/// has a TTL is not removed: it expires, and keeps its keys.
 #[utoipa::path(
     delete, path = "/v1/rings/{ring}/nodes/{id}", tag = "nodes", operation_id = "deleteNode", security(("token" = ["member"])),
     params(ForceQuery, IfMatch),
     responses(
         (status = 200, description = "The node as it was, with the ring's new version.", body = Node, headers(("ETag" = String))),
-        (status = 404, description = NOT_FOUND), (status = 409, description = super::IN_A_HANDOFF),
+        (status = 404, description = NOT_FOUND), (status = 409, description = DOUBTFUL),
         (status = 412, description = NOT_AS_EXPECTED),
     ),
 )]
 pub async fn delete_node(call: Call<Member, ForceQuery>) -> Result<Response> {
     let change = Change::RemoveNode(call.id.clone());
     let written = call.write(Operation::Change(change), etag::condition(&call.headers)?, call.query.force).await?;
-    answer_node(written.outcome.removed.first(), &call.id, &written.snapshot)
+    answer_node(
+        written.outcome.removed.first().or(written.snapshot.definition().member(&call.id)),
+        &call.id,
+        &written.snapshot,
+    )
 }
 
 fn node_in(snapshot: &Snapshot, id: &str) -> Result<Response> {

@@ -11,6 +11,10 @@ use crate::http::memo::Memo;
 use crate::http::problem::{Problem, Result};
 use crate::http::{answer, etag};
 use crate::ring::KeyHash;
+use crate::wire::NodeState;
+
+const DATA_RULE: &str = " This ring holds data, so a key's holders are the first `copies` of its list, less any whose state \
+    is down. Its owner is the first of those that has no state or, if all have expired, the first of them.";
 
 /// A ring's circle, with all that a client needs to answer lookups by itself.
 #[derive(Serialize, ToSchema)]
@@ -36,7 +40,7 @@ struct Points<'a> {
     rule: String,
     /// What `owners` points into.
     nodes: Vec<PointOwner<'a>>,
-    /// The points of the nodes that are up, ascending: little-endian unsigned 32-bit integers, in base64.
+    /// The points of the nodes that are up, or of all the nodes of a data ring, ascending: little-endian unsigned 32-bit integers, in base64.
     positions: &'a str,
     /// For each point, an index into `nodes`: little-endian unsigned 16-bit integers, in base64.
     owners: &'a str,
@@ -49,6 +53,9 @@ struct PointOwner<'a> {
     address: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     zone: Option<&'a str>,
+    /// Only on a data ring, for a node that keeps its points though it is not up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    state: Option<NodeState>,
 }
 
 /// Export the circle
@@ -88,6 +95,7 @@ fn export(snapshot: &Snapshot) -> Result<Vec<u8>> {
         id: &node.id,
         address: node.address(),
         zone: node.zone.as_deref(),
+        state: (definition.is_data() && !node.is_up()).then(|| node.state().into()),
     });
     let positions: Vec<[u8; 4]> =
         circle.positions().into_iter().map(|position| (position as u32).to_le_bytes()).collect();
@@ -99,7 +107,7 @@ fn export(snapshot: &Snapshot) -> Result<Vec<u8>> {
         hash_tag: definition.placement.hash_tag.map(|tag| tag.to_string()),
         comparison,
         copies: definition.copies,
-        rule: rule(key_hash, comparison),
+        rule: rule(key_hash, comparison) + if definition.is_data() { DATA_RULE } else { "" },
         nodes: owners.collect(),
         positions: &BASE64_STANDARD.encode(positions.as_flattened()),
         owners: &BASE64_STANDARD.encode(indexes.as_flattened()),

@@ -10,6 +10,7 @@ use crate::http::call::Call;
 use crate::http::etag;
 use crate::http::memo::WhenBusy;
 use crate::http::problem::Result;
+use crate::http::writes::ForceQuery;
 use crate::registry::Operation;
 use crate::ring::Algorithm;
 use crate::rules::Change;
@@ -102,13 +103,13 @@ pub async fn get_ring(call: Call<Reader, VersionQuery>) -> Result<Response> {
 #[utoipa::path(
     put, path = "/v1/rings/{ring}", tag = "rings", operation_id = "putRing", security(("token" = ["write"])),
     params(RemapQuery, IfMatch, IfNoneMatch),
-    request_body(content = RingInput, example = json!({"algorithm": "ketama", "nodes": [
+    request_body(content = RingInput, example = json!({"mode": "cache", "algorithm": "ketama", "nodes": [
         {"id": "cache-a", "address": "10.0.0.1:6379"}, {"id": "cache-b", "address": "10.0.0.2:6379"}, {"id": "cache-c", "address": "10.0.0.3:6379"},
     ]})),
     responses(
         (status = 200, description = "The ring as it now is.", body = Ring, headers(("ETag" = String))),
         (status = 201, description = "The new ring.", body = Ring, headers(("ETag" = String))),
-        (status = 409, description = "`remap_required`: a placement setting would change, and `remap` is not true. `confirmation_required`: the write looks like a mistake, and `force` is not true."),
+        (status = 409, description = "`remap_required`: a placement setting would change, and `remap` is not true. `confirmation_required`: the write looks like a mistake, and `force` is not true. `handoff_required`: it could move a data ring's keys. `handoff_under_way`: it would move keys during a handoff."),
         (status = 412, description = NOT_AS_EXPECTED),
     ),
 )]
@@ -128,10 +129,31 @@ pub async fn put_ring(call: Call<Writer, RemapQuery>) -> Result<Response> {
 /// brings it back. A ring created later under the same name continues its count of versions.
 #[utoipa::path(
     delete, path = "/v1/rings/{ring}", tag = "rings", operation_id = "deleteRing", security(("token" = ["write"])),
-    params(IfMatch),
-    responses((status = 204, description = "Deleted.", headers(("ETag" = String, description = "That of its last version."))), (status = 412, description = NOT_AS_EXPECTED)),
+    params(ForceQuery, IfMatch),
+    responses(
+        (status = 204, description = "Deleted.", headers(("ETag" = String, description = "That of its last version."))),
+        (status = 409, description = "`confirmation_required`: it is a data ring, and `force` is not true."),
+        (status = 412, description = NOT_AS_EXPECTED),
+    ),
 )]
-pub async fn delete_ring(call: Call<Writer>) -> Result<Response> {
-    let written = call.write(Operation::Delete, etag::condition(&call.headers)?, None).await?;
+pub async fn delete_ring(call: Call<Writer, ForceQuery>) -> Result<Response> {
+    let written = call.write(Operation::Delete, etag::condition(&call.headers)?, call.query.force).await?;
     Ok(etag::with_etag(StatusCode::NO_CONTENT.into_response(), written.snapshot.head))
+}
+
+/// Confirm a data ring
+///
+/// After a restore or an undelete, a data ring gives no holders, since its data may have moved on. This says that the
+/// keys are where the ring places them. On any other ring it changes nothing.
+#[utoipa::path(
+    post, path = "/v1/rings/{ring}/confirm", tag = "rings", operation_id = "confirmRing", security(("token" = ["write"])),
+    params(IfMatch),
+    responses(
+        (status = 200, description = "The ring as it now is.", body = Ring, headers(("ETag" = String))),
+        (status = 412, description = NOT_AS_EXPECTED),
+    ),
+)]
+pub async fn confirm_ring(call: Call<Writer>) -> Result<Response> {
+    let written = call.write(Operation::Change(Change::Confirm), etag::condition(&call.headers)?, None).await?;
+    document::answer(&call.account, &written.snapshot, WhenBusy::Overdraw).await
 }

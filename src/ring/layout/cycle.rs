@@ -1,9 +1,9 @@
 //! Circles and tables: points with owners, which every key meets in the same order from its own start.
 
-use super::Tracks;
 use super::circle::{Circle, Position};
 use super::table::Table;
-use crate::ring::{Definition, NOBODY, NodeIndex};
+use super::{Tracks, onward};
+use crate::ring::{Definition, FewNodes, NOBODY, NodeIndex};
 
 /// The size of the hash space, in the units that shares are counted in whatever the width of a hash.
 pub const SPACE: u64 = 1 << 62;
@@ -80,6 +80,27 @@ impl Cycle {
     #[inline]
     pub fn owner(&self, position: u64) -> Option<NodeIndex> {
         self.owners.get(self.start(position) as usize).copied()
+    }
+
+    /// Fills an empty list, if a short walk does it: with the first node of each zone or, with one zone, the first nodes.
+    #[inline]
+    pub(in crate::ring) fn find_nearest(&self, position: u64, length: usize, out: &mut FewNodes) -> bool {
+        const STEPS: usize = 64;
+        let zones = self.tracks.as_ref().filter(|tracks| tracks.zone_count > 1);
+        if zones.is_some_and(|tracks| tracks.zone_count < length) {
+            return false;
+        }
+        let group_of = |node| zones.map_or(node, |tracks| tracks.zone_of(node));
+        for &node in onward(&self.owners, self.start(position) as usize).take(STEPS) {
+            if out.iter().all(|&listed| group_of(listed) != group_of(node)) {
+                out.push(node);
+                if out.len() == length {
+                    return true;
+                }
+            }
+        }
+        out.clear();
+        false
     }
 
     /// The owner of each position. There must be a point.

@@ -23,7 +23,7 @@ struct Point<P> {
 
 pub fn build<P: Position>(recipe: &dyn Points<P>, definition: &Definition, previous: Option<&Ring>) -> Cycle {
     let stand_in = recipe.stand_in(&definition.nodes);
-    let previous = previous.filter(|ring| recipe.stand_in(&ring.definition.nodes).is_some() == stand_in.is_some());
+    let previous = previous.filter(|ring| recipe.stand_in(&ring.laid_out().nodes).is_some() == stand_in.is_some());
     let recipe = stand_in.unwrap_or(recipe);
     let (nodes, ties) = (&definition.nodes, recipe.ties());
     let point_counts = recipe.point_counts(nodes);
@@ -67,7 +67,7 @@ impl<'a, P: Position> Kept<'a, P> {
         for (before, index) in renumbered.iter_mut().enumerate().filter(|(_, index)| **index != NOBODY) {
             let after = usize::from(*index);
             if circle.reusable.point_counts[before] != point_counts[after]
-                || old.definition.nodes[before].is_up() != new.nodes[after].is_up()
+                || old.laid_out().nodes[before].is_up() != new.nodes[after].is_up()
             {
                 *index = NOBODY;
             }

@@ -19,6 +19,7 @@ pub struct Fleet {
     /// The source's name in labels. `None` if the nodes are the ring's own.
     source: Option<String>,
     weights_are_relative: bool,
+    is_source_a_file: bool,
     checker: Option<Arc<Checker>>,
     /// In the source's order.
     nodes: IndexMap<String, Tracked, foldhash::fast::RandomState>,
@@ -29,12 +30,14 @@ pub struct Fleet {
 impl Fleet {
     pub fn new(rules: Rules, source: Option<&Source>, checker: Option<Arc<Checker>>) -> Fleet {
         let weights_are_relative = source.is_some_and(Source::has_relative_weights);
+        let is_source_a_file = source.is_some_and(Source::is_a_file);
         let (source, nodes) = (source.map(Source::label), IndexMap::default());
         Fleet {
             rules,
             is_source_well: source.is_none(),
             source,
             weights_are_relative,
+            is_source_a_file,
             checker,
             nodes,
             was_in_handoff: false,
@@ -94,9 +97,11 @@ impl Fleet {
             self.nodes.values_mut().for_each(|tracked| tracked.has_news = true);
         }
         let context = Context {
-            rules: self.rules,
+            rules: Rules { flushes: self.rules.flushes && !ring.is_data(), ..self.rules },
             source: self.source.as_deref(),
             is_source_well: self.is_source_well,
+            is_source_a_file: self.is_source_a_file,
+            is_data: ring.is_data(),
             is_in_handoff,
             now,
             wait_to_eject: self.wait_to_eject(ring, &conditions, now),
@@ -168,6 +173,10 @@ impl Fleet {
 
     /// When most nodes are lost together, the fault is more likely with the source or with this prober.
     fn wait_to_eject(&self, ring: &Definition, conditions: &[Condition], now: Instant) -> Option<Duration> {
+        // Expiring moves none of a data ring's keys, so there is no harm to wait out.
+        if ring.is_data() {
+            return Some(Duration::ZERO);
+        }
         let (mut lost, mut well, mut ours_up) = (0, 0, 0);
         for (id, &condition) in self.nodes.keys().zip(conditions) {
             let Some(node) = ring.member(id).filter(|node| !node.down) else { continue };

@@ -137,6 +137,10 @@ impl Source {
         }
     }
 
+    pub(super) fn is_a_file(&self) -> bool {
+        matches!(self.kind, Kind::File(_))
+    }
+
     pub(super) fn has_relative_weights(&self) -> bool {
         matches!(self.kind, Kind::Srv(_))
     }

@@ -126,13 +126,13 @@ public final class Ring {
         try {
             char[] nodes = new char[USUAL_HOLDERS];
             for (View seen = view; ; seen = refresh(seen)) {
-                long counts = Native.holders(handle, seen.stamp(), key, key.length, nodes, nodes.length);
-                int read = (int) (counts >> 32);
-                int write = (int) counts;
-                if (write > nodes.length) {
-                    nodes = new char[write];
-                } else if (counts >= 0) {
-                    return new Holders(seen.idsOf(nodes, 0, read), seen.idsOf(nodes, 0, write), seen.version());
+                int length = (int) Native.holders(handle, seen.stamp(), key, key.length, nodes, nodes.length);
+                if (length > nodes.length) {
+                    nodes = new char[length];
+                } else if (length >= 0) {
+                    // First comes how many nodes there are to write to, then those, and then the ones to read from.
+                    int split = 1 + nodes[0];
+                    return new Holders(seen.idsOf(nodes, split, length), seen.idsOf(nodes, 1, split), seen.version());
                 }
             }
         } finally {
