@@ -90,12 +90,12 @@ export! {
         indexes(env, nodes)
     }
 
-    fn holders(env, ring: Handle, stamp: i64, key: JByteArray<'j>, length: i32, out: JCharArray<'j>, room: i32) -> i64 {
+    fn holders(env, ring: Handle, stamp: i64, key: JByteArray<'j>, length: i32, out: JCharArray<'j>, room: i32) -> i32 {
         let ring = ring.ring()?;
         let found = with_key(env, &key, length, |key| ring.read_at(stamp, |version| Ok(version.leased_holders(key)?)))?;
         let Some(holders) = found else { return Ok(-1) };
         fill(env, &out, room, holders.packed());
-        Ok(holders.packed().len() as i64)
+        Ok(holders.packed().len() as i32)
     }
 
     fn owners(env, ring: Handle, stamp: i64, keys: JByteArray<'j>, ends: JIntArray<'j>) -> JCharArray<'j> {

@@ -13,6 +13,9 @@ class TokenRefusedError extends RingwayError {}
 class NoNodesError extends RingwayError {}
 class UnavailableError extends RingwayError {}
 class LeaseLapsedError extends RingwayError {}
+class ModeRequiredError extends RingwayError {}
+class RingUnconfirmedError extends RingwayError {}
+class HandoffRequiredError extends RingwayError {}
 class ClosedError extends RingwayError {}
 
 /** @type {Record<string, [typeof RingwayError, string]>} */
@@ -22,6 +25,12 @@ const BY_KIND = {
   no_nodes: [NoNodesError, "; ring.nodes shows each node's state"],
   unavailable: [UnavailableError, "; with new Client(url, { cacheDir }), a ring seen before opens from disk"],
   lease_lapsed: [LeaseLapsedError, "; fail this operation, and try again once ringway can be reached"],
+  mode_required: [ModeRequiredError, "; set it with `ringway ring set RING --mode MODE`"],
+  ring_unconfirmed: [RingUnconfirmedError, "; check where its keys are, and then run `ringway ring confirm RING`"],
+  handoff_required: [
+    HandoffRequiredError,
+    "; register the node as the ring has it, or make the change with `ringway handoff run`",
+  ],
   closed: [ClosedError, "; make another Client"],
 };
 
@@ -40,8 +49,11 @@ function rethrow(error) {
 
 module.exports = {
   ClosedError,
+  HandoffRequiredError,
   LeaseLapsedError,
+  ModeRequiredError,
   NoNodesError,
+  RingUnconfirmedError,
   RingwayError,
   TokenRefusedError,
   UnavailableError,

@@ -23,6 +23,7 @@ export class Client {
   /**
    * Puts a node in a ring, and sends its heartbeats for as long as this process runs and the client is open.
    * It rejects if the server refuses the node. If none answers, it resolves and keeps trying.
+   * On a data ring a new node is pending, and holds nothing until a handoff adds it.
    */
   register(ring: string, member: Member): Promise<Registration>;
   /** Stops following and sending heartbeats. Its rings throw a {@link ClosedError} from then on. */
@@ -52,7 +53,10 @@ export interface Ring {
   lookupList(key: Key, n?: number): string[];
   /** The owner of each key, all from one version. Several times cheaper per key than `lookup`. */
   lookupMany(keys: Iterable<Key>): string[];
-  /** The nodes to read the key from, and those to write it to. It throws a {@link LeaseLapsedError} while out of touch. */
+  /**
+   * The nodes to read the key from, and those to write it to. It may throw a {@link LeaseLapsedError},
+   * a {@link ModeRequiredError} or a {@link RingUnconfirmedError}.
+   */
   holders(key: Key): Holders;
   /** The key that a dubbo ring makes of a call. An argument that it uses must be a key, a boolean or null. */
   callKey(...values: unknown[]): Uint8Array;
@@ -66,15 +70,16 @@ export interface Node {
   readonly address: string;
   readonly weight: number;
   readonly zone: string | undefined;
-  readonly state: "up" | "down" | "expired";
+  /** A pending node has registered with a data ring, and holds nothing until a handoff adds it. */
+  readonly state: "up" | "down" | "expired" | "pending";
   readonly meta: Readonly<Record<string, string>>;
 }
 
-/** The nodes that hold a key. Outside a handoff, both lists are its `copies` holders. */
+/** The nodes that hold a key. Outside a handoff or an outage, both lists are its `copies` holders. */
 export interface Holders {
   /** Any of these has the key. */
   read: string[];
-  /** A write or a delete must reach all of these. */
+  /** A write or a delete must reach all of these. On a data ring, that includes holders that are expired. */
   write: string[];
   version: number;
 }
@@ -88,7 +93,7 @@ export interface Member {
   meta?: Record<string, string> | undefined;
   /** It expires this long after its last heartbeat. The default is 15. */
   ttlSeconds?: number | undefined;
-  /** It is removed once it has been expired for this long. */
+  /** It is removed once it has been expired for this long, unless it is a data ring's holder. */
   forgetSeconds?: number | undefined;
 }
 
@@ -96,7 +101,7 @@ export interface Member {
 export interface Registration {
   /** Stops the heartbeats. The node expires, and keeps its place for its return. */
   stop(): void;
-  /** Stops the heartbeats and removes the node, so that its keys move at once. */
+  /** Stops the heartbeats and removes the node, so that its keys move at once. A data ring's holder only expires. */
   leave(): Promise<void>;
 }
 
@@ -109,11 +114,17 @@ export class RingwayError extends Error {
 export class UnknownRingError extends RingwayError {}
 /** The server wants a token, does not know this one, or does not let it do this. */
 export class TokenRefusedError extends RingwayError {}
-/** The ring has no node that is up. */
+/** The ring has no node that is up, or all of a data ring's holders of the key are down. */
 export class NoNodesError extends RingwayError {}
 /** No server answered, and there is no copy to answer from. Trying again may work. */
 export class UnavailableError extends RingwayError {}
 /** This process is out of touch, so `holders` might be wrong. Lookups still answer. Trying again may work. */
 export class LeaseLapsedError extends RingwayError {}
+/** The ring gives no holders until it has a mode. Lookups still answer. */
+export class ModeRequiredError extends RingwayError {}
+/** The data ring was restored or undeleted, and gives no holders until an operator confirms it. */
+export class RingUnconfirmedError extends RingwayError {}
+/** The registration would move a data ring's keys, as a holder's new weight or zone does. */
+export class HandoffRequiredError extends RingwayError {}
 /** The client has been closed. */
 export class ClosedError extends RingwayError {}

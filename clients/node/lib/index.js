@@ -1,15 +1,26 @@
 "use strict";
 const { Client } = require("./client.js");
-const errors = require("./errors.js");
-
-const { ClosedError, LeaseLapsedError, NoNodesError, RingwayError, TokenRefusedError, UnavailableError, UnknownRingError } =
-  errors;
+const {
+  ClosedError,
+  HandoffRequiredError,
+  LeaseLapsedError,
+  ModeRequiredError,
+  NoNodesError,
+  RingUnconfirmedError,
+  RingwayError,
+  TokenRefusedError,
+  UnavailableError,
+  UnknownRingError,
+} = require("./errors.js");
 
 module.exports = {
   Client,
   ClosedError,
+  HandoffRequiredError,
   LeaseLapsedError,
+  ModeRequiredError,
   NoNodesError,
+  RingUnconfirmedError,
   RingwayError,
   TokenRefusedError,
   UnavailableError,

@@ -64,7 +64,7 @@ impl Registration {
         self.node.stop();
     }
 
-    /// Stops the heartbeats and removes the node, so that its keys move at once.
+    /// Stops the heartbeats and removes the node, so that its keys move at once. A data ring's holder only expires.
     fn leave(&self, py: Python<'_>) -> Result<()> {
         wait(py, |reply| self.node.leave(reply))
     }

@@ -78,6 +78,8 @@ class Client:
 
         It raises if the server refuses the node. If none answers, it returns and keeps trying. The node expires
         `ttl_seconds` (15 by default) after its last heartbeat, and is removed `forget_seconds` after that, if given.
+
+        On a data ring a new node is pending, and holds nothing until a handoff adds it. A holder is never removed.
         """
         node = {
             "id": id,

@@ -17,7 +17,7 @@ class TokenRefusedError(Error):
 
 
 class NoNodesError(Error):
-    """The ring has no node that is up."""
+    """The ring has no node that is up, or all of a data ring's holders of the key are down."""
 
     __module__ = "ringway"
 
@@ -30,6 +30,24 @@ class UnavailableError(Error):
 
 class LeaseLapsedError(Error):
     """This process is out of touch, so `holders` might be wrong. Lookups still answer. Trying again may work."""
+
+    __module__ = "ringway"
+
+
+class ModeRequiredError(Error):
+    """The ring gives no holders until it has a mode. Lookups still answer."""
+
+    __module__ = "ringway"
+
+
+class RingUnconfirmedError(Error):
+    """The data ring was restored or undeleted, and gives no holders until an operator confirms it."""
+
+    __module__ = "ringway"
+
+
+class HandoffRequiredError(Error):
+    """The registration would move a data ring's keys, as a holder's new weight or zone does."""
 
     __module__ = "ringway"
 
@@ -47,6 +65,12 @@ _BY_KIND: dict[str, tuple[type[Exception], str]] = {
     "no_nodes": (NoNodesError, "; ring.nodes shows each node's state"),
     "unavailable": (UnavailableError, "; with ringway.Client(url, cache_dir=...), a ring seen before opens from disk"),
     "lease_lapsed": (LeaseLapsedError, "; fail this operation, and try again once ringway can be reached"),
+    "mode_required": (ModeRequiredError, "; set it with `ringway ring set RING --mode MODE`"),
+    "ring_unconfirmed": (RingUnconfirmedError, "; check where its keys are, and then run `ringway ring confirm RING`"),
+    "handoff_required": (
+        HandoffRequiredError,
+        "; register the node as the ring has it, or make the change with `ringway handoff run`",
+    ),
     "closed": (ClosedError, "; make another ringway.Client"),
 }
 

@@ -42,7 +42,11 @@ class Ring:
         """The owner of each key, all from one version. Several times cheaper per key than `lookup`."""
 
     def holders(self, key: Key, /) -> Holders:
-        """The nodes to read the key from and to write it to. It raises LeaseLapsedError while out of touch."""
+        """The nodes to read the key from and to write it to.
+
+        Raises:
+            LeaseLapsedError, ModeRequiredError, RingUnconfirmedError
+        """
 
     def call_key(self, *arguments: object) -> bytes:
         """The key that a dubbo ring makes of a call. An argument that it uses must be a str, an int, a bool or None."""
@@ -52,7 +56,7 @@ class Ring:
 
 @final
 class Holders:
-    """The nodes that hold a key. Outside a handoff, both lists are its `copies` holders."""
+    """The nodes that hold a key. Outside a handoff or an outage, both lists are its `copies` holders."""
 
     @property
     def read(self) -> list[str]:
@@ -60,7 +64,7 @@ class Holders:
 
     @property
     def write(self) -> list[str]:
-        """A write or a delete must reach all of these."""
+        """A write or a delete must reach all of these. On a data ring, that includes holders that are expired."""
 
     @property
     def version(self) -> int: ...
@@ -73,7 +77,7 @@ class Registration:
         """Stops the heartbeats. The node expires, and keeps its place for its return."""
 
     def leave(self) -> None:
-        """Stops the heartbeats and removes the node, so that its keys move at once."""
+        """Stops the heartbeats and removes the node, which moves its keys. A data ring's holder only expires."""
 
     def __enter__(self) -> Registration: ...
     def __exit__(

@@ -15,7 +15,7 @@ class Node:
     address: str
     weight: float
     zone: str | None
-    state: Literal["up", "down", "expired"]
+    state: Literal["up", "down", "expired", "pending"]
     meta: Mapping[str, str] = field(hash=False)
 
 

@@ -50,7 +50,8 @@ public final class Client implements AutoCloseable {
 
     /**
      * Puts a node in a ring, and sends its heartbeats for as long as the JVM runs and this client is open. It throws
-     * if the server refuses the node. If none answers, it returns and keeps trying.
+     * if the server refuses the node. If none answers, it returns and keeps trying. On a data ring a new node is
+     * pending, and holds nothing until a handoff adds it.
      */
     public Registration register(String ring, Member member) {
         try {

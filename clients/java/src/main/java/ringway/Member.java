@@ -42,7 +42,7 @@ public final class Member {
         return with("ttl_seconds", ttl.toSeconds());
     }
 
-    /** Returns a copy that is removed once it has been expired for this long. */
+    /** Returns a copy that is removed once it has been expired for this long, unless it is a data ring's holder. */
     public Member forgetAfter(Duration time) {
         return with("forget_seconds", time.toSeconds());
     }

@@ -51,10 +51,10 @@ final class Native {
     static native char[] list(long ring, long stamp, byte[] key, int length, int n);
 
     /**
-     * Puts the nodes to write to in {@code out}, as far as they fit. The low half of the answer is their number, and the
-     * high half how many of them, from the first, can be read from.
+     * Puts in {@code out} how many nodes there are to write to, then those, and then the ones to read from, as far as they
+     * fit. Gives the length that they need.
      */
-    static native long holders(long ring, long stamp, byte[] key, int length, char[] out, int room);
+    static native int holders(long ring, long stamp, byte[] key, int length, char[] out, int room);
 
     static native char[] owners(long ring, long stamp, byte[] keys, int[] ends);
 
@@ -82,6 +82,11 @@ final class Native {
                     cause + "; with Client.builder(url).cacheDir(), a ring seen before opens from disk");
             case "lease_lapsed" ->
                     new LeaseLapsedException(cause + "; fail this operation, and try again once ringway can be reached");
+            case "mode_required" -> new ModeRequiredException(cause + "; set it with `ringway ring set RING --mode MODE`");
+            case "ring_unconfirmed" -> new RingUnconfirmedException(
+                    cause + "; check where its keys are, and then run `ringway ring confirm RING`");
+            case "handoff_required" -> new HandoffRequiredException(
+                    cause + "; register the node as the ring has it, or make the change with `ringway handoff run`");
             default -> new RingwayException(cause);
         };
     }

@@ -1,6 +1,6 @@
 package ringway;
 
-/** The ring has no node that is up. */
+/** The ring has no node that is up, or all of a data ring's holders of the key are down. */
 public final class NoNodesException extends RingwayException {
     private static final long serialVersionUID = 1;
 

@@ -14,13 +14,15 @@ import java.util.Optional;
  * @param meta its labels
  */
 public record Node(String id, String address, double weight, Optional<String> zone, State state, Map<String, String> meta) {
-    /** Only a node that is up is an answer. */
+    /** Only a node that is up is an answer, except that a data ring keeps its expired holders. */
     public enum State {
         /** It takes keys. */
         UP,
         /** An operator has taken it out. */
         DOWN,
         /** Its heartbeats have stopped. */
-        EXPIRED
+        EXPIRED,
+        /** It has registered with a data ring, and holds nothing until a handoff adds it. */
+        PENDING
     }
 }

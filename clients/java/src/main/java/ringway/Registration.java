@@ -19,7 +19,7 @@ public final class Registration implements AutoCloseable {
         }
     }
 
-    /** Stops the heartbeats and removes the node, so that its keys move at once. */
+    /** Stops the heartbeats and removes the node, so that its keys move at once. A data ring's holder only expires. */
     public void leave() {
         try {
             Native.leave(handle);

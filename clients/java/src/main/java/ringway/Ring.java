@@ -15,12 +15,12 @@ import java.util.function.Function;
  *
  * <p>A {@code String} key stands for its UTF-8, and a {@code long} for its decimal text. Any call throws
  * {@link UnknownRingException} while the ring is deleted, and {@link IllegalStateException} once its client is closed.
- * A lookup throws {@link NoNodesException} if no node is up, and {@code holders} throws {@link LeaseLapsedException}
- * while the client is out of touch.
+ * A lookup throws {@link NoNodesException} if no node is up, and {@code holders} may throw {@link LeaseLapsedException},
+ * {@link ModeRequiredException} or {@link RingUnconfirmedException}.
  */
 public final class Ring {
-    /** A key with more is asked for twice. */
-    private static final int USUAL_HOLDERS = 8;
+    /** Fits a count and both lists for five copies, even in a handoff. A key that needs more is asked for twice. */
+    private static final int USUAL_HOLDERS_LENGTH = 16;
 
     private final String name;
     private final long handle;
@@ -124,13 +124,12 @@ public final class Ring {
     /** Returns the nodes to read the key from, and those to write it to. */
     public Holders holders(byte[] key) {
         try {
-            char[] nodes = new char[USUAL_HOLDERS];
+            char[] nodes = new char[USUAL_HOLDERS_LENGTH];
             for (View seen = view; ; seen = refresh(seen)) {
-                int length = (int) Native.holders(handle, seen.stamp(), key, key.length, nodes, nodes.length);
+                int length = Native.holders(handle, seen.stamp(), key, key.length, nodes, nodes.length);
                 if (length > nodes.length) {
                     nodes = new char[length];
                 } else if (length >= 0) {
-                    // First comes how many nodes there are to write to, then those, and then the ones to read from.
                     int split = 1 + nodes[0];
                     return new Holders(seen.idsOf(nodes, split, length), seen.idsOf(nodes, 1, split), seen.version());
                 }
