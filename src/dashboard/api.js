@@ -55,11 +55,14 @@ export function ringApi(name) {
   /** @param {string} method @param {string} route @param {object} [body] @param {Record<string, string>} [headers] */
   const write = (method, route, body, headers) => json(path + route, { method, body, headers }).finally(pollNow);
 
-  /** @param {Change} change @param {string} [etag] @returns {Promise<{diff: Diff, etag: string}>} */
-  async function preview(change, etag) {
+  /**
+   * @param {Change} change @param {string} [etag] @param {boolean} [handoff] As a handoff would make it.
+   * @returns {Promise<{diff: Diff, etag: string}>}
+   */
+  async function preview(change, etag, handoff) {
     /** @type {Record<string, string>} */
     const headers = etag ? { "If-Match": etag } : {};
-    const answer = await request(`${path}/preview`, { method: "POST", body: change, headers });
+    const answer = await request(withQuery(`${path}/preview`, { handoff }), { method: "POST", body: change, headers });
     return { diff: answer.body, etag: answer.etag };
   }
 
@@ -145,8 +148,11 @@ export function ringApi(name) {
     /** @param {string} id */
     forget: (id) => write("DELETE", `/followers/${encodeURIComponent(id)}`).catch(ignoring("follower_not_found")),
 
-    /** @param {string} etag */
-    delete: (etag) => write("DELETE", "", undefined, { "If-Match": etag }),
+    /** @param {string} etag @returns {Promise<Ring>} */
+    confirm: (etag) => write("POST", "/confirm", undefined, { "If-Match": etag }),
+
+    /** @param {string} etag @param {boolean} force */
+    delete: (etag, force) => write("DELETE", withQuery("", { force }), undefined, { "If-Match": etag }),
   };
 }
 

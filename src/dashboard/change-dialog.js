@@ -47,8 +47,9 @@ export function openChangeDialog(api, hueOf, proposal) {
     await ifLatest(
       Promise.resolve().then(() => makePlan(api, proposal.change(), proposal)),
       (made) => {
+        // First, since it decides what the button says.
+        handoff.offer(made);
         setPlan(made);
-        handoff.offer(made.mayHandOff && made.diff.holders_moved > 0);
         const byOthers = describeOthersChanges(made.byOthers);
         fill(outcome, byOthers, ...describeDiff(made.diff, hueOf, "planned"));
         byOthers?.scrollIntoView({ block: "nearest" });

@@ -1,9 +1,9 @@
 // Makes sure that the change that is written is the one that the user read about.
 
-import { ATTEMPTS, ignoring, whileRacing } from "./request.js";
+import { ATTEMPTS, ignoring, isProblem, whileRacing } from "./request.js";
 
 /** @import { RingApi } from "./api.js" */
-/** @import { Change, Diff, FieldChange, Ring } from "./types.js" */
+/** @import { Change, Diff, FieldChange, Mode, Ring } from "./types.js" */
 /** @typedef {Record<string, string | undefined>} Facts */
 
 /**
@@ -20,6 +20,7 @@ import { ATTEMPTS, ignoring, whileRacing } from "./request.js";
  * @property {FieldChange[]} byOthers What others have done to the subject since the user saw it.
  * @property {string} gist All that the user agrees to, but for the shares.
  * @property {boolean} mayHandOff
+ * @property {Mode} [mode] The ring's, before the change.
  */
 
 export const WENT_THROUGH = "It went through: the ring already has this change.";
@@ -45,7 +46,11 @@ export function makePlan(api, change, { check, subject }) {
     const read = await api.read().catch(ignoring("ring_not_found"));
     const ring = read?.ring;
     check?.(ring);
-    const { diff, etag } = await api.preview(change, read?.etag);
+    const { diff, etag } = await api.preview(change, read?.etag).catch((error) => {
+      if (ring?.mode !== "data" || !isProblem(error, "handoff_required")) throw error;
+      // Not even a handoff can make it, and only a preview of that says why.
+      return api.preview(change, read?.etag, true);
+    });
     // The server lets the last node leave unquestioned, since nodes do that by themselves.
     if (diff.doubts.length === 0 && diff.transfers.some(({ to }) => to === null)) diff.doubts.push(NO_NODE_LEFT);
     const byOthers = subject && ring ? differences(subject.seen, subject.factsOf(ring)) : [];
@@ -60,9 +65,11 @@ export function makePlan(api, change, { check, subject }) {
       removed,
       diff.changes,
       diff.doubts,
+      diff.handoff_required,
+      diff.gaining?.map(({ id }) => id),
       diff.zone_skew !== undefined,
     ]);
-    return { change, diff, etag, byOthers, gist, mayHandOff: ring !== undefined && !ring.handoff };
+    return { change, diff, etag, byOthers, gist, mayHandOff: ring !== undefined && !ring.handoff, mode: ring?.mode };
   });
 }
 

@@ -4,6 +4,7 @@ import { fill, html, svg } from "./dom.js";
 import { counted } from "./format.js";
 import { arcPath, polar, sectorPath } from "./geometry.js";
 import { describeLoad } from "./loads.js";
+import { placedNodesOf } from "./members.js";
 import { nodeName } from "./widgets.js";
 
 /** @import { Arc, HueOf, Snapshot, Walk } from "./types.js" */
@@ -40,6 +41,9 @@ function drawWalk({ turn, stops }, hueOf) {
   ];
 }
 
+/** @param {Snapshot} snapshot */
+const countedNodes = ({ ring }) => counted(placedNodesOf(ring).length, "node");
+
 /** @param {HueOf} hueOf */
 export function createCircle(hueOf) {
   const [bands, picked, trail] = ["bands", "picked", "walk"].map((name) => svg("g", { class: name }));
@@ -69,7 +73,7 @@ export function createCircle(hueOf) {
     if (load && pickedId !== undefined)
       lines("", nodeName(pickedId, hueOf), ...describeLoad(load, snapshot.ring.copies));
     else if (walk && owner) lines(`“${walk.key}” goes to`, nodeName(owner.id, hueOf), "");
-    else lines("", counted(snapshot.ring.nodes.length, "node"), snapshot.points?.count ? "" : "none can answer");
+    else lines("", countedNodes(snapshot), snapshot.points?.count ? "" : "none can answer");
   }
 
   function drawPicked() {
@@ -101,7 +105,7 @@ export function createCircle(hueOf) {
     /** @param {Snapshot} next */
     show(next) {
       snapshot = next;
-      const { ring, points } = snapshot;
+      const { points } = snapshot;
       element.hidden = !points;
       if (!points) return;
       arcs = points.arcs();
@@ -116,7 +120,7 @@ export function createCircle(hueOf) {
           ),
         ),
       );
-      const size = `${counted(points.count, "point")} of ${counted(ring.nodes.length, "node")}`;
+      const size = `${counted(points.count, "point")} of ${countedNodes(snapshot)}`;
       picture.setAttribute("aria-label", `The circle: ${size}. The table of nodes gives each one's share.`);
       caption.textContent = points.isSampled
         ? "A sample of the arcs. Point at a node to see all that it owns."

@@ -3,14 +3,14 @@
 import { mayWrite } from "./access.js";
 import { openDialog } from "./dialog.js";
 import { drawerOf, html, setMessage } from "./dom.js";
-import { number } from "./format.js";
+import { listed, number } from "./format.js";
 import { poll } from "./poll.js";
 import { explain } from "./request.js";
 import { latestOnly } from "./timing.js";
 import { alertBox, button, card } from "./widgets.js";
 
 /** @import { RingApi } from "./api.js" */
-/** @import { Follower, FollowerList, Snapshot } from "./types.js" */
+/** @import { Follower, FollowerList, Ring, Snapshot } from "./types.js" */
 
 const PAUSE_MS = 3000;
 const PAGE_SIZE = 8;
@@ -52,6 +52,7 @@ function drawFollower(api, { id, kind, version, silent_seconds }, present) {
 /** @param {RingApi} api @param {AbortSignal} stop */
 export function createFollowers(api, stop) {
   const summary = html("span", { class: "muted" });
+  const unsettled = html("p", { class: "notice", hidden: true });
   const list = html("ul", { class: "followers" });
   const drawList = drawerOf(list);
   const alert = alertBox();
@@ -62,10 +63,14 @@ export function createFollowers(api, stop) {
   const footer = html("footer", { hidden: true }, more);
   const ifLatest = latestOnly();
   let shown = PAGE_SIZE;
-  let hasRing = false;
+  /** @type {Ring | undefined} */
+  let ring;
 
   /** @param {FollowerList} answer */
-  function draw({ followers, version }) {
+  function draw({ followers, version, phase }) {
+    // A handoff's own card names those that it waits for.
+    const awaited = ring?.handoff ? "" : listed(phase?.waiting_for ?? []);
+    setMessage(unsettled, awaited && `The data is not safe yet: ${awaited} may still treat the ring as a cache.`);
     const current = followers.filter((follower) => follower.version >= version).length;
     const tally = `${number(current)} of ${number(followers.length)} at version ${version}`;
     setMessage(summary, followers.length > 0 ? tally : "None has reported yet");
@@ -80,14 +85,14 @@ export function createFollowers(api, stop) {
     alert.textContent = "";
   }
 
-  const load = async () => hasRing && ifLatest(api.followers(), draw, (error) => (alert.textContent = explain(error)));
+  const load = async () => ring && ifLatest(api.followers(), draw, (error) => (alert.textContent = explain(error)));
   poll(PAUSE_MS, stop, load);
   return {
-    element: card("Followers", [summary], list, alert, footer),
+    element: card("Followers", [summary], unsettled, list, alert, footer),
 
     /** @param {Snapshot} [snapshot] */
     show(snapshot) {
-      hasRing = snapshot !== undefined;
+      ring = snapshot?.ring;
       setTimeout(load, REPORTING_MS);
     },
   };

@@ -4,16 +4,19 @@ import { mayWrite } from "./access.js";
 import { openDialog } from "./dialog.js";
 import { drawerOf, html } from "./dom.js";
 import { listed } from "./format.js";
+import { placedNodesOf } from "./members.js";
 import { poll } from "./poll.js";
 import { explain, whileRacing } from "./request.js";
 import { latestOnly } from "./timing.js";
 import { alertBox, button, card } from "./widgets.js";
 
 /** @import { RingApi } from "./api.js" */
-/** @import { Handoff, Phase, Snapshot } from "./types.js" */
+/** @import { Handoff, Phase, Ring, Snapshot } from "./types.js" */
 /** @typedef {{direction: "advance" | "back", label: string, effect: string, to?: Phase, reading?: string}} Step */
 
 const PAUSE_MS = 1000;
+const OVERTAKEN =
+  "Someone else has moved the handoff on, or its phase has begun again, so nothing was done. Look at it again.";
 
 /** @type {Record<Phase, {now: (side: string) => string, work: string, steps: Step[]}>} */
 const PHASES = {
@@ -73,7 +76,7 @@ function openStep(api, seen, { direction, label, effect, to, reading }) {
       const { handoff, etag } = await api.handoff();
       if (handoff?.since === seen.since) return api.step(direction, seen.phase, etag, force);
       const isDone = wasUnanswered && handoff?.phase === to && handoff?.reading === reading;
-      if (!isDone) throw new Error("Someone else has moved the handoff on, so nothing was done. Look at it again.");
+      if (!isDone) throw new Error(OVERTAKEN);
     });
     return to ? `The handoff is in ${to}` : "The handoff has ended";
   }
@@ -88,8 +91,19 @@ function nextStep({ phase, settled, waiting_for, settle_seconds }) {
   return `wait up to ${settle_seconds} s for operations under way to finish.`;
 }
 
-/** @param {RingApi} api @param {Handoff} handoff */
-function describe(api, handoff) {
+/** The other side may have the last copy of an expired node's keys. @param {Handoff} handoff @param {Ring} [ring] */
+function cautionAbout({ phase }, ring) {
+  if (phase !== "cleaning" || ring?.mode !== "data") return undefined;
+  const expired = placedNodesOf(ring).filter(({ state }) => state === "expired");
+  if (expired.length === 0) return undefined;
+  return (
+    `The side that is kept has an expired node (${listed(expired.map(({ id }) => id))}). If it holds keys that move, ` +
+    "delete nothing until it is back. If it is gone for good, end the handoff without deleting."
+  );
+}
+
+/** @param {RingApi} api @param {Handoff} handoff @param {string} [caution] */
+function describe(api, handoff, caution) {
   const { phase, reading, settled, change } = handoff;
   const phases = Object.keys(PHASES).map((name) => html("li", { "aria-current": name === phase && "step" }, name));
   const steps = PHASES[phase].steps.map((step) =>
@@ -110,6 +124,7 @@ function describe(api, handoff) {
       html("span", { class: "muted" }, `This page shows the ${reading} side.`),
     ),
     html("p", { class: "next" }, html("b", {}, "Next:"), ` ${nextStep(handoff)}`),
+    caution && html("p", { class: "notice" }, caution),
     mayWrite() && html("div", { class: "choices" }, ...steps),
   ];
 }
@@ -121,11 +136,14 @@ export function createHandoff(api, stop) {
   const element = card("Handoff", [], body, alert);
   const ifLatest = latestOnly();
   const drawBody = drawerOf(body);
+  /** @type {Ring | undefined} */
+  let ring;
 
   /** @param {{handoff?: Handoff}} answer */
   function draw({ handoff }) {
-    const facts = handoff && [handoff.since, handoff.change, nextStep(handoff)];
-    drawBody(facts, () => (handoff ? describe(api, handoff) : []));
+    const caution = handoff && cautionAbout(handoff, ring);
+    const facts = handoff && [handoff.since, handoff.change, nextStep(handoff), caution];
+    drawBody(facts, () => (handoff ? describe(api, handoff, caution) : []));
     alert.textContent = "";
   }
 
@@ -139,7 +157,8 @@ export function createHandoff(api, stop) {
 
     /** @param {Snapshot} [snapshot] */
     show(snapshot) {
-      element.hidden = !snapshot?.ring.handoff;
+      ring = snapshot?.ring;
+      element.hidden = !ring?.handoff;
       if (element.hidden) draw({});
       else load();
     },

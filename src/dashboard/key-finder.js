@@ -2,41 +2,54 @@
 
 import { fill, html } from "./dom.js";
 import { counted, number, percent } from "./format.js";
+import { placedNodesOf } from "./members.js";
 import { explain, isProblem } from "./request.js";
 import { ifSlow } from "./timing.js";
 import { failure, field, input, nodeName } from "./widgets.js";
 
 /** @import { RingApi } from "./api.js" */
 /** @import { Child } from "./dom.js" */
-/** @import { HueOf, LookupDetails, RingNode, Snapshot, Walk } from "./types.js" */
+/** @import { HueOf, LookupDetails, Ring, RingNode, Snapshot, Walk } from "./types.js" */
 
 const MOST_NODES = 100;
 /** A quicker answer replaces the last one without a flicker in between. */
 const SLOW_MS = 300;
 
-/** @param {RingNode} node @param {number} rank @param {number} copies @param {HueOf} hueOf */
-function drawStop({ id, address, zone }, rank, copies, hueOf) {
+/** Such a node keeps its points, and its place among a key's holders. @param {Ring} ring */
+const isDataNodeOut = (ring) => ring.mode === "data" && placedNodesOf(ring).some(({ state }) => state !== "up");
+
+/** @param {number} rank @param {Ring} ring */
+function roleOf(rank, ring) {
+  if (rank === 1) return "owner";
+  if (rank > ring.copies) return ring.mode === "data" ? "no copy" : "fallback";
+  // The list leaves out a holder that is out, and does not say where the holders end.
+  return isDataNodeOut(ring) ? "may have a copy" : "copy";
+}
+
+/** @param {RingNode} node @param {number} rank @param {Ring} ring @param {HueOf} hueOf */
+function drawStop({ id, address, zone }, rank, ring, hueOf) {
   return html(
     "li",
     { class: `stop ${hueOf(id)}` },
     html("span", { class: "rank" }, String(rank)),
     nodeName(id, hueOf),
-    html("span", { class: "tag" }, rank === 1 ? "owner" : rank <= copies ? "copy" : "fallback"),
+    html("span", { class: "tag" }, roleOf(rank, ring)),
     html("span", { class: "muted" }, [address !== id && address, zone].filter(Boolean).join(" · ")),
   );
 }
 
-/** @param {LookupDetails} details @param {Walk} walk @param {(rank: number) => Child} drawRank */
-function describeWalk({ position, nodes }, { turn, stops }, drawRank) {
+/** @param {LookupDetails} details @param {Walk} walk @param {Ring} ring @param {(rank: number) => Child} drawRank */
+function describeWalk({ position, nodes }, { turn, stops }, ring, drawRank) {
   const start = html(
     "li",
     { class: "start" },
     html("span", {}, "Hashes to ", html("b", {}, number(position)), `, ${percent(turn)} round the circle`),
   );
   const steps = stops.flatMap(({ rank, passed }) => {
-    const reason = nodes[rank - 1].zone ? "node or zone" : "node";
+    const chosen = `${nodes[rank - 1].zone ? "node or zone" : "node"} already chosen`;
+    const reason = isDataNodeOut(ring) ? `${chosen}, or node out` : chosen;
     return [
-      passed > 0 && html("li", { class: "passed" }, `skips ${counted(passed, "point")}: ${reason} already chosen`),
+      passed > 0 && html("li", { class: "passed" }, `skips ${counted(passed, "point")}: ${reason}`),
       drawRank(rank),
     ];
   });
@@ -69,8 +82,8 @@ export function createKeyFinder(api, hueOf, onWalk) {
     const { position, nodes } = details;
     const ids = nodes.map((node) => node.id);
     const walk = points && { key: details.key, turn: position / points.space, stops: points.walk(position, ids) };
-    const drawRank = (/** @type {number} */ rank) => drawStop(nodes[rank - 1], rank, snapshot.ring.copies, hueOf);
-    const steps = walk ? describeWalk(details, walk, drawRank) : nodes.map((_, i) => drawRank(i + 1));
+    const drawRank = (/** @type {number} */ rank) => drawStop(nodes[rank - 1], rank, snapshot.ring, hueOf);
+    const steps = walk ? describeWalk(details, walk, snapshot.ring, drawRank) : nodes.map((_, i) => drawRank(i + 1));
     draw(html("ol", { class: "steps", "aria-label": "The key's nodes", tabindex: 0 }, ...steps), walk);
   }
 

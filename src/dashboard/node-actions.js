@@ -74,6 +74,18 @@ export function nodeActions(api, hueOf) {
     mark: (node, state) =>
       propose(node, { title: `Mark ${node.id} ${state}`, change: () => ({ patch: { id: node.id, state } }) }),
 
+    /** Makes a pending node a holder, as it registered. @param {RingNode} node */
+    admit: (node) =>
+      propose(node, {
+        title: `Add ${node.id}`,
+        change: () => ({ add: [{ id: node.id }] }),
+        check(ring) {
+          // Adding it would replace it, or make a node with none of what it registered.
+          if (!ring?.nodes.some(({ id, pending }) => id === node.id && pending))
+            throw new Error(`The node “${node.id}” is no longer pending.`);
+        },
+      }),
+
     /** @param {RingNode} node */
     remove: (node) => propose(node, { title: `Remove ${node.id}`, change: () => ({ remove: [node.id] }) }),
   };

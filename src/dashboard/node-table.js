@@ -30,8 +30,8 @@ function rowsOf({ ring, loads }) {
 }
 
 /** @param {Row} row @param {string} wanted In lower case. */
-const matches = ({ id, address, zone, state, labels }, wanted) =>
-  [id, address, zone, state, ...labels].some((text) => text?.toLowerCase().includes(wanted));
+const matches = ({ id, address, zone, state, pending, labels }, wanted) =>
+  [id, address, zone, state, pending ? "pending" : "", ...labels].some((text) => text?.toLowerCase().includes(wanted));
 
 /** @param {Row} row @param {number} scale The share that fills the bar. @param {boolean} hasCopies */
 function shareCell({ owns, holds, ideal, load }, scale, hasCopies) {
@@ -46,23 +46,31 @@ function shareCell({ owns, holds, ideal, load }, scale, hasCopies) {
   );
 }
 
-/** The shares are those of the side that is read. @param {Snapshot} snapshot */
-const otherSideCell = ({ ring }) =>
-  html("td", { class: "share muted" }, `only on the ${ring.handoff?.reading === "old" ? "new" : "old"} side`);
+/** The shares are those of the side that is read. @param {RingNode} node @param {Snapshot} snapshot */
+function noShareCell({ pending }, { ring }) {
+  const otherSide = ring.handoff?.reading === "old" ? "new" : "old";
+  const reason = pending ? "holds nothing until a handoff adds it" : `only on the ${otherSide} side`;
+  return html("td", { class: "share muted" }, reason);
+}
 
 /** @param {RingNode} node @param {NodeActions} actions @param {Snapshot} snapshot */
 function actionsCell(node, actions, { ring, algorithm: { weights } }) {
   /** @param {string} label @param {string} role Outlasts a change of label. @param {() => void} act */
   const action = (label, role, act) =>
     button(label, act, { class: "quiet", "aria-label": `${label} ${node.id}`, "data-focus": `${role} ${node.id}` });
+  const remove = action("Remove", "remove", () => actions.remove(node));
+  if (node.pending)
+    return html("td", { class: "actions" }, !ring.handoff && action("Add", "add", () => actions.admit(node)), remove);
   const opposite = node.state === "down" ? "up" : "down";
+  // On a data ring, that takes a handoff of its own.
+  const mayMark = !ring.handoff || ring.mode !== "data";
   return html(
     "td",
     { class: "actions" },
     action("Edit", "edit", () => actions.edit(node)),
     !ring.handoff && weights !== "none" && action("Reweight", "weight", () => actions.reweight(node, weights)),
-    action(`Mark ${opposite}`, "state", () => actions.mark(node, opposite)),
-    !ring.handoff && action("Remove", "remove", () => actions.remove(node)),
+    mayMark && action(`Mark ${opposite}`, "state", () => actions.mark(node, opposite)),
+    !ring.handoff && remove,
   );
 }
 
@@ -111,7 +119,7 @@ export function createNodeTable(actions, hueOf, onPick) {
       html("td", { class: "state" }, html("span", { class: `tag ${state}` }, state)),
       html("td", { class: "zone" }, zone ?? "–"),
       html("td", { class: "weight" }, String(weight)),
-      snapshot.loads.has(id) ? shareCell(row, scale, hasCopies) : otherSideCell(snapshot),
+      snapshot.loads.has(id) ? shareCell(row, scale, hasCopies) : noShareCell(row, snapshot),
       actions && actionsCell(row, actions, snapshot),
     );
   }

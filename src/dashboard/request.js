@@ -50,8 +50,12 @@ export async function whileRacing(work) {
 }
 
 /** The doubts that held a write back, if that is why it failed. @param {unknown} error */
-export const doubtsIn = (error) =>
-  error instanceof Problem && error.code === "confirmation_required" ? error.doubts : [];
+export function doubtsIn(error) {
+  if (!(error instanceof Problem)) return [];
+  // Force lifts this refusal too, and its cause says what may be lost.
+  if (error.code === "holder_out") return [error.message];
+  return error.code === "confirmation_required" ? error.doubts : [];
+}
 
 /** What to tell the user about a failed call. @param {unknown} error */
 export function explain(error) {

@@ -17,6 +17,7 @@ export function openRingSettings(api, hueOf, { ring, algorithm, algorithms }) {
   const initial = fields.read();
   /** @param {Ring} ring */
   const factsOf = (ring) => ({
+    mode: ring.mode,
     algorithm: ring.algorithm,
     copies: String(ring.copies),
     ...settingsOf(ring, algorithm),
@@ -41,13 +42,14 @@ export function openRingSettings(api, hueOf, { ring, algorithm, algorithms }) {
 export function openDeleteRing(api, seen) {
   const { name, nodes, handoff, version } = seen.ring;
 
-  async function deleteIfSame() {
+  /** @param {boolean} force */
+  async function deleteIfSame(force) {
     const present = await api.read().catch(ignoring("ring_not_found"));
     if (!present) return;
     // Only the ring that was seen has that version, however it has changed since.
     const then = await api.read({ version }).catch((error) => (isFinal(error) ? undefined : Promise.reject(error)));
     if (then?.etag !== seen.etag) throw new Error("Another ring has this name now, so nothing was deleted.");
-    await api.delete(present.etag);
+    await api.delete(present.etag, force);
   }
 
   const stakes = `It has ${counted(nodes.length, "node")}${handoff ? ", and a handoff under way" : ""}.`;
@@ -59,6 +61,6 @@ export function openDeleteRing(api, seen) {
       html("p", { class: "notice" }, `${stakes} Every lookup in it will fail.`),
       html("p", { class: "muted" }, undo),
     ],
-    submit: () => whileRacing(deleteIfSame).then(() => `Deleted ${name}`),
+    submit: ({ force }) => whileRacing(() => deleteIfSame(force)).then(() => `Deleted ${name}`),
   });
 }

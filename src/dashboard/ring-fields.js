@@ -1,4 +1,4 @@
-// The form for a ring's algorithm and settings. The server says which there are.
+// The form for a ring's mode, algorithm and settings. The server says which algorithms and settings there are.
 
 import { listAlgorithms } from "./api.js";
 import { fill, html } from "./dom.js";
@@ -6,9 +6,22 @@ import { sentence } from "./format.js";
 import { explain } from "./request.js";
 import { failure, field, input } from "./widgets.js";
 
-/** @import { Algorithm, Ring, Setting, SettingValue } from "./types.js" */
+/** @import { Algorithm, Mode, Ring, Setting, SettingValue } from "./types.js" */
 
 const HASH_TAG = "two characters, such as {}: where a key has text between them, only that is hashed";
+
+/** @type {Record<Mode | "", {label: string, about: string}>} */
+const MODES = {
+  "": { label: "Not chosen", about: "Lookups work as on a cache, but there are no holders and no handoffs." },
+  cache: {
+    label: "cache: what can be fetched again",
+    about: "Keys move at once. While a node is out, the next one stands in.",
+  },
+  data: {
+    label: "data: what must not be lost",
+    about: "Keys move only by a handoff, and stay with a node that is out.",
+  },
+};
 
 /** @param {unknown} value */
 const textOf = (value) => (Array.isArray(value) ? value.join(", ") : String(value));
@@ -49,8 +62,26 @@ function settingField({ name, about, choices, default: standard }, ring) {
   return { name, read, element: html("div", {}, field(name, control), hint) };
 }
 
+/** @param {Mode} [initial] A ring that has a mode cannot go back to none. */
+function modeField(initial) {
+  const options = Object.entries(MODES)
+    .filter(([value]) => value || !initial)
+    .map(([value, { label }]) => html("option", { value, selected: value === initial }, label));
+  const control = html("select", { "aria-describedby": "about-mode", oninput: drawHint }, ...options);
+  const hint = html("small", { id: "about-mode", class: "muted" });
+
+  function drawHint() {
+    hint.textContent = MODES[/** @type {Mode | ""} */ (control.value)].about;
+  }
+
+  drawHint();
+  const element = html("div", { class: "settings" }, html("div", {}, field("Mode", control), hint));
+  return { element, read: () => control.value || undefined };
+}
+
 /** @param {Ring} [ring] The one to start from. @param {Algorithm[]} [known] Spares asking the server. */
 export function createRingFields(ring, known) {
+  const mode = modeField(ring?.mode);
   // Being required, it holds the form back until the list has come.
   const choice = html("select", { required: true, oninput: drawSettings });
   const copies = input({ type: "number", min: 1, value: ring?.copies ?? 1, required: true });
@@ -86,12 +117,14 @@ export function createRingFields(ring, known) {
   else load();
   return {
     elements: [
+      mode.element,
       html("div", { class: "fields" }, field("Algorithm", choice), field("Copies of a key", copies)),
       settings,
     ],
 
     /** The fields of a ring's definition. @returns {Record<string, unknown>} */
     read: () => ({
+      mode: mode.read(),
       algorithm: choice.value,
       copies: copies.valueAsNumber,
       ...Object.fromEntries(fields.map(({ name, read }) => [name, read()])),

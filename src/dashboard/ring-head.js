@@ -2,6 +2,7 @@
 
 import { fill, html, setMessage } from "./dom.js";
 import { deviation, number } from "./format.js";
+import { placedNodesOf } from "./members.js";
 import { settingsOf } from "./ring-fields.js";
 
 /** @import { Child } from "./dom.js" */
@@ -14,9 +15,12 @@ const drawFacts = (facts) =>
 /** @param {Snapshot} snapshot */
 function figuresOf({ ring, loads, points }) {
   const busiest = [...loads.values()].reduce((most, { load }) => Math.max(most, load), 0);
-  const up = ring.nodes.filter((node) => node.state === "up").length;
+  const placed = placedNodesOf(ring);
+  const up = placed.filter((node) => node.state === "up").length;
+  const pending = ring.nodes.length - placed.length;
   return {
-    "Nodes up": `${number(up)} of ${number(ring.nodes.length)}`,
+    "Nodes up": `${number(up)} of ${number(placed.length)}`,
+    ...(pending > 0 && { Pending: number(pending) }),
     "Busiest node": busiest ? `${deviation(busiest)} vs ideal` : "–",
     ...(points && { "Total points": number(points.count) }),
     Copies: number(ring.copies),
@@ -48,10 +52,9 @@ export function createRingHead(name, actions) {
       figures.hidden = setup.hidden = !snapshot;
       if (!snapshot) return;
       fill(figures, ...drawFacts(figuresOf(snapshot)));
-      fill(
-        settings,
-        ...drawFacts({ Algorithm: snapshot.ring.algorithm, ...settingsOf(snapshot.ring, snapshot.algorithm) }),
-      );
+      const { ring, algorithm } = snapshot;
+      const mode = ring.mode ?? "not chosen";
+      fill(settings, ...drawFacts({ Mode: mode, Algorithm: ring.algorithm, ...settingsOf(ring, algorithm) }));
     },
   };
 }

@@ -12,9 +12,10 @@ const MOST_SHOWN = 50;
 const FEWEST_TO_FILTER = 10;
 
 /** @param {RingSummary} ring */
-function drawLink({ name, algorithm, node_count }) {
+function drawLink({ name, mode, algorithm, node_count }) {
   const link = { href: ringLink(name), "aria-current": name === routed().name && "page", "data-focus": `ring ${name}` };
-  const about = html("span", { class: "muted" }, `${counted(node_count, "node")} · ${algorithm}`);
+  const facts = [counted(node_count, "node"), algorithm, mode].filter(Boolean);
+  const about = html("span", { class: "muted" }, facts.join(" · "));
   return html("li", {}, html("a", link, html("b", {}, name), " ", about));
 }
 

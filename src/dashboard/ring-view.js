@@ -3,6 +3,7 @@
 import { hasStore, mayWrite } from "./access.js";
 import { ringApi } from "./api.js";
 import { createCircle } from "./circle.js";
+import { createConfirmation } from "./confirmation.js";
 import { html, setMessage } from "./dom.js";
 import { createFollowers } from "./followers.js";
 import { number } from "./format.js";
@@ -51,6 +52,7 @@ export function ringView(name, version, onChange, stop) {
   const pick = (/** @type {string | undefined} */ id) => (shown?.points ? circle : mosaic).pick(id);
   const finder = createKeyFinder(api, hueOf, circle.showWalk);
   const table = createNodeTable(isEditable ? nodeActions(api, hueOf) : undefined, hueOf, pick);
+  const confirmation = isPresent ? createConfirmation(api) : undefined;
   const handoff = isPresent && hasStore() ? createHandoff(api, stop) : undefined;
   const followers = isPresent && hasStore() ? createFollowers(api, stop) : undefined;
   const history = hasStore() ? createHistory(api, hueOf, version) : undefined;
@@ -58,8 +60,9 @@ export function ringView(name, version, onChange, stop) {
 
   const absence = html("p", { class: "card empty", role: "status" }, "Loading…");
   const overview = html("div", { class: "card overview" }, circle.element, mosaic.element, finder.element);
+  const notice = isPresent ? confirmation?.element : pastNotice(name, version);
   const cards = [handoff?.element, overview, table.element, followers?.element, history?.element];
-  const content = html("div", { class: "stack", hidden: true }, !isPresent && pastNotice(name, version), ...cards);
+  const content = html("div", { class: "stack", hidden: true }, notice, ...cards);
 
   /** @param {string} status @param {string} cause */
   function warn(status, cause) {
@@ -74,7 +77,8 @@ export function ringView(name, version, onChange, stop) {
       assign(membersOf(snapshot.ring).map((node) => node.id));
       absence.hidden = true;
       content.hidden = false;
-      for (const part of [head, circle, mosaic, finder, table, handoff, followers, history]) part?.show(snapshot);
+      for (const part of [head, confirmation, circle, mosaic, finder, table, handoff, followers, history])
+        part?.show(snapshot);
       revival?.withdraw();
       onChange();
     },

@@ -5,14 +5,19 @@ export interface RingNode {
   address: string;
   weight: number;
   zone?: string;
-  state: "up" | "down" | "expired";
+  state: "up" | "down" | "expired" | "pending";
   meta: Record<string, string>;
   self_registered?: boolean;
+  pending?: boolean;
 }
+
+export type Mode = "cache" | "data";
 
 export interface Ring {
   name: string;
   version: number;
+  mode?: Mode;
+  unconfirmed?: boolean;
   algorithm: string;
   copies: number;
   nodes: RingNode[];
@@ -49,10 +54,12 @@ export interface Follower {
 export interface FollowerList {
   followers: Follower[];
   version: number;
+  phase?: { waiting_for: string[] };
 }
 
 export interface RingSummary {
   name: string;
+  mode?: Mode;
   algorithm: string;
   node_count: number;
 }
@@ -113,6 +120,8 @@ export interface Diff {
   removed: string[];
   changes: FieldChange[];
   doubts: string[];
+  handoff_required?: boolean;
+  gaining?: RingNode[];
   zone_skew?: string;
 }
 

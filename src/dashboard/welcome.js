@@ -9,6 +9,7 @@ import { ringLink } from "./route.js";
 import { alertBox, button } from "./widgets.js";
 
 const SAMPLE = {
+  mode: "cache",
   // Far fewer than the default, so that single arcs and the walk across them can be seen.
   points: 12,
   copies: 3,

@@ -22,6 +22,8 @@ export const doubts = (page) => page.getByRole("region", { name: "Doubts" }).get
 
 export const consent = (page) => page.getByRole("checkbox", { name: "I have read this, and I mean it" });
 
+export const handoff = (page) => page.getByRole("region", { name: "Handoff" });
+
 export const percent = (fraction) => `${(100 * fraction).toFixed(1)}%`;
 
 /** The nodes of the walk on show, in order of rank. */
@@ -36,6 +38,12 @@ export const walkedNodes = (page) =>
 
 export async function apply(page) {
   await button(dialog(page), "Apply").click();
+  await dialog(page).waitFor({ state: "detached" });
+}
+
+export async function confirm(page, opener, action = "Confirm") {
+  await button(page, opener).click();
+  await button(dialog(page), action).click();
   await dialog(page).waitFor({ state: "detached" });
 }
 

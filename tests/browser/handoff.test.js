@@ -1,24 +1,17 @@
 // Followers, and the handoffs that wait for them.
 
 import assert from "node:assert/strict";
-import { button, dialog, doubts, nodeIds, overrule, toasts, whenApplicable } from "./dashboard.js";
+import { button, confirm, dialog, handoff, nodeIds, toasts, whenApplicable } from "./dashboard.js";
 import { browserTest, eventually, expectText, expectTexts } from "./harness.js";
 
 /** The page may ask for the status just as the handoff ends. */
 const ENDING = { failures: /404/ };
 
-const handoff = (page) => page.getByRole("region", { name: "Handoff" });
 const follower = (page, id) => page.locator(".followers li").filter({ hasText: id });
 
 async function report(server, id, version) {
   const body = JSON.stringify({ kind: "sidecar", lease_seconds: 300, number: 1, rings: { cache: version } });
   assert.ok((await fetch(`${server.url}/v1/followers/${id}`, { method: "PUT", body })).ok);
-}
-
-async function confirm(page, opener, action = "Confirm") {
-  await button(page, opener).click();
-  await button(dialog(page), action).click();
-  await dialog(page).waitFor({ state: "detached" });
 }
 
 browserTest("lists followers with their versions", {}, async ({ page, server }) => {
@@ -91,15 +84,13 @@ browserTest("in a handoff, both sides' nodes can be marked, and none reweighted"
   assert.equal((await server.call("GET", "cache")).handoff.other_nodes[0].state, "down");
 });
 
-browserTest("advances past a node that was out only once that is overruled", { failures: /409/ }, async (context) => {
-  const { page, server } = context;
+browserTest("a step is not taken once a node's outage has begun the phase again", {}, async ({ page, server }) => {
   await server.call("POST", "cache/handoff", { add: ["d"], settle_seconds: 0 });
-  await server.call("PATCH", "cache/nodes/d", { state: "down" });
   await button(page, "Switch reads").click();
+  await server.call("PATCH", "cache/nodes/d", { state: "down" });
   await button(page, "Confirm").click();
-  await expectText(doubts(page), /"d" is down/);
-  await overrule(page, "Confirm");
-  await expectText(handoff(page).locator("[aria-current]"), "switched");
+  await expectText(dialog(page).getByRole("alert"), /its phase has begun again/);
+  assert.equal((await server.call("GET", "cache/handoff")).phase, "copying");
 });
 
 async function chooseHandoff(page) {

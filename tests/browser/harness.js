@@ -31,6 +31,7 @@ const browser = await chromium.launch({ executablePath: findChromium(), args: FL
 after(() => browser.close());
 
 export const THREE_NODES = {
+  mode: "cache",
   copies: 2,
   nodes: [
     { id: "a", address: "10.0.0.1:6379", zone: "east", meta: { rack: "r4" } },
