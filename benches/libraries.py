@@ -77,12 +77,14 @@ def measure(stack: ExitStack, algorithm: str, command: list[object], variables: 
         for work, rounds in race(f"nodes-{count}", extent).items():
             report(work, rounds)
 
-    print("In a handoff, 1000 nodes: `holders` and its `write` list, as a multiple of `lookup`")
+    print("On a data ring of 1000 nodes: `holders` and its `write` list, as a multiple of `lookup`")
     for copies in (1, 2):
-        for number, (label, change) in enumerate(HANDOFFS.items()):
+        for number, (label, change) in enumerate({"no handoff": None, **HANDOFFS}.items()):
             ring = f"handoff-{copies}-{number}"
-            server.client().send("PUT", ring, {"algorithm": algorithm, "nodes": nodes(1000), "copies": copies})
-            server.client().send("POST", f"{ring}/handoff?remap=true&force=true", change)
+            spec = {"mode": "data", "algorithm": algorithm, "nodes": nodes(1000), "copies": copies}
+            server.client().send("PUT", ring, spec)
+            if change:
+                server.client().send("POST", f"{ring}/handoff?remap=true&force=true", change)
             rounds = race(ring, "handoff")["handoff"]
             lookup, holders = (statistics.median(costs[name] for costs in rounds) for name in ("lookup", "holders"))
             ratio = statistics.median(costs["holders"] / costs["lookup"] for costs in rounds)

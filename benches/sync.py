@@ -46,7 +46,7 @@ class Synced:
 
     def __init__(self, stack: ExitStack, server: Server, ring: str, nodes: list[Server], check: str = "") -> None:
         self.client, self.ring, self.file = server.client(), ring, Path(scratch(stack), "nodes.json")
-        self.client.send("PUT", ring, {})
+        self.client.send("PUT", ring, {"mode": "cache"})
         self.write(nodes)
         flags = [*(["--check", check, "--on-return", "keep"] if check else []), "--from", f"file:{self.file}"]
         command = [BINARY, "sync", ring, "--url", server.url, *flags]

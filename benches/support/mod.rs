@@ -26,7 +26,7 @@ pub fn using(algorithm: &str) -> PlacementSpec {
 }
 
 pub fn create(placement: PlacementSpec, nodes: impl Iterator<Item = NodeSpec>) -> Ring {
-    let spec = RingSpec { placement, copies: None, table: None, nodes: Some(nodes.collect()) };
+    let spec = RingSpec { mode: None, placement, copies: None, table: None, nodes: Some(nodes.collect()) };
     changed(None, &Change::Define { spec, remap: false })
 }
 

@@ -62,7 +62,7 @@ sync: []
 #    # One or both of these. A Kubernetes source gets a Role in its namespace.
 #    source: kubernetes:shop/memcached
 #    check: memcached
-#    # Required with the checks redis and memcached: flush or keep.
+#    # Required with the checks redis and memcached, unless the ring holds data: flush or keep.
 #    onReturn: flush
 #    # The rest is optional.
 #    flags: [--interval=1]

@@ -214,3 +214,14 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, ring: a, phase: copying}
             exp_annotations: {summary: "Ring a has been in copying for over a day, and no node can join it."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'ringway_ring_unconfirmed{instance="x", ring="a"}', values: 1x20}
+      - {series: 'ringway_ring_unconfirmed{instance="x", ring="confirmed"}', values: 1 0x20}
+    alert_rule_test:
+      - alertname: RingwayRingUnconfirmed
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, ring: a}
+            exp_annotations: {summary: "Ring a was restored, and gives no holders until `ringway ring confirm`."}

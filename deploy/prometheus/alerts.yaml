@@ -129,6 +129,13 @@ groups:
         annotations:
           summary: "Ring {{ $labels.ring }} has been in {{ $labels.phase }} for over a day, and no node can join it."
 
+      - alert: RingwayRingUnconfirmed
+        expr: max without (instance, pod) (ringway_ring_unconfirmed) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Ring {{ $labels.ring }} was restored, and gives no holders until `ringway ring confirm`."
+
   - name: ringway-sync
     rules:
       - alert: RingwaySyncDown

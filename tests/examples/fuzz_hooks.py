@@ -9,6 +9,7 @@ from schemathesis import Case, HookContext, Response
 from support import URL, ask, send
 
 NODES = [{"id": f"cache/{n}", "zone": f"zone-{n % 2}", "meta": {"rack": "r4"}, "ttl_seconds": 600} for n in range(4)]
+RING = {"mode": "cache", "copies": 2, "hash_tag": "{}", "nodes": NODES[:2]}
 FOLLOWER = "web-1"
 IN_A_HANDOFF = ["getHandoff", "advanceHandoff", "backHandoff", "listHandoffMoves"]
 GUESSED_HEADERS = ["If-Match", "If-None-Match"]
@@ -31,7 +32,7 @@ def make_ring(ring: str) -> int:
     """
     ask("PUT", ring, body={})
     ask("DELETE", ring)
-    first: int = ask("PUT", ring, body={"copies": 2, "hash_tag": "{}", "nodes": NODES[:2]})["version"]
+    first: int = ask("PUT", ring, body=RING)["version"]
     ask("PATCH", ring, "/keys", {"add": [f"user:{n}" for n in range(50)]})
     ask("PATCH", ring, "/nodes", {"add": [*NODES[2:], {"id": "resting", "state": "down"}]})
     if ring in IN_A_HANDOFF:

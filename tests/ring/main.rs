@@ -36,7 +36,7 @@ fn try_change(current: Option<&Definition>, change: &Change) -> Result<Option<De
 }
 
 fn create(settings: PlacementSpec, nodes: Vec<NodeSpec>) -> Ring {
-    let spec = RingSpec { placement: settings, copies: None, table: None, nodes: Some(nodes) };
+    let spec = RingSpec { mode: None, placement: settings, copies: None, table: None, nodes: Some(nodes) };
     Ring::build(try_change(None, &Change::Define { spec, remap: false }).unwrap().unwrap(), None)
 }
 

@@ -31,7 +31,7 @@ fn both(first: &Value, second: &Value) -> Value {
 fn a_change_of_algorithm_goes_through_each_phase_and_ends_as_previewed(store: &Store) {
     let (server, mut keys) = (store.serve(), numbered("key", 300));
     keys.sort();
-    server.put("r", json!({"algorithm": "nginx", "copies": 2, "nodes": ["a", "b", "c"]})).ok();
+    server.put("r", json!({"mode": "cache", "algorithm": "nginx", "copies": 2, "nodes": ["a", "b", "c"]})).ok();
     server.patch("r/keys", json!({"add": keys})).ok();
     let old = column(&holders(&server, &keys), "read");
     server.get("r/handoff").problem(404, "no_handoff", "no handoff");
@@ -79,7 +79,7 @@ fn a_change_of_algorithm_goes_through_each_phase_and_ends_as_previewed(store: &S
 fn a_handoff_outlasts_a_kill_pruning_and_a_restore(store: &Store) {
     let flags = ["--history-versions=1", "--history-hours=0", "--lease-seconds=3"];
     let (server, keys) = (store.serve_with(&flags), numbered("key", 100));
-    server.put("r", json!({"algorithm": "balanced", "slots": 256, "nodes": ["a", "b"]})).ok();
+    server.put("r", json!({"mode": "cache", "algorithm": "balanced", "slots": 256, "nodes": ["a", "b"]})).ok();
     server.patch("r/keys", json!({"add": keys})).ok();
     server.post("r/handoff", json!({"add": ["c"], "settle_seconds": 0})).is(201);
     settled(&server);
@@ -109,7 +109,7 @@ fn a_handoff_outlasts_a_kill_pruning_and_a_restore(store: &Store) {
 
 fn a_follower_that_is_cut_off_is_waited_for_until_it_refuses_holders(store: &Store) {
     let (server, disk) = (store.serve(), Store::sqlite());
-    server.put("r", json!({"nodes": ["a"]})).ok();
+    server.put("r", json!({"mode": "cache", "nodes": ["a"]})).ok();
     let link = Link::to(server.address(), Duration::ZERO);
     let sidecar = disk.follow(&link.address, &["--lease-seconds=4"]);
     assert_eq!(sidecar.get("r/holders?key=k").ok()["write"], json!(["a"]));
@@ -133,7 +133,7 @@ fn a_follower_that_is_cut_off_is_waited_for_until_it_refuses_holders(store: &Sto
 #[test]
 fn a_report_of_an_earlier_phase_earns_no_lease() {
     let server = Server::start();
-    server.put("r", json!({"nodes": ["a"]})).ok();
+    server.put("r", json!({"mode": "cache", "nodes": ["a"]})).ok();
     let report = |version: u64| {
         let report = json!({"kind": "library", "lease_seconds": 300, "number": 1, "rings": {"r": version}});
         server.put("/v1/followers/f", report).ok()["behind"].take()
@@ -152,7 +152,7 @@ fn a_report_of_an_earlier_phase_earns_no_lease() {
 fn followers_get_time_to_report_however_long_after_a_restore_the_server_starts() {
     let (store, restored, file) = (Store::sqlite(), Store::sqlite(), tempfile::NamedTempFile::new().unwrap());
     let server = store.serve();
-    server.put("r", json!({"nodes": ["a"]})).ok();
+    server.put("r", json!({"mode": "cache", "nodes": ["a"]})).ok();
     server.post("r/handoff", json!({"add": ["b"], "settle_seconds": 0})).is(201);
     crate::backup::run(&store, "backup", file.path());
     crate::backup::run(&restored, "restore", file.path());
@@ -166,7 +166,7 @@ fn followers_get_time_to_report_however_long_after_a_restore_the_server_starts()
 fn a_clock_that_is_set_back_starts_the_wait_again() {
     let store = Store::sqlite();
     let server = store.serve();
-    server.put("r", json!({"nodes": ["a"]})).ok();
+    server.put("r", json!({"mode": "cache", "nodes": ["a"]})).ok();
     server.post("r/handoff", json!({"add": ["b"], "settle_seconds": 4})).is(201);
     assert_eq!([&settled(&server)["change"], &server.get("r/handoff").ok()["since"]], [&json!("added b"), &json!(2)]);
     store.sql("UPDATE phases SET began_at = began_at + 3600000, cleared_at = cleared_at + 3600000");
@@ -191,7 +191,7 @@ fn a_killed_server_on_sqlite_is_not_waited_for_by_the_next() {
 fn nodes_of_either_side_beat_and_expire_but_none_joins_or_is_forgotten() {
     let server = Server::start();
     let beating = |id| json!({"id": id, "ttl_seconds": 2, "forget_seconds": 1});
-    server.put("r", json!({"nodes": ["a", "b", "c", beating("old")]})).ok();
+    server.put("r", json!({"mode": "cache", "nodes": ["a", "b", "c", beating("old")]})).ok();
     server.post("r/handoff", json!({"add": [beating("new")], "settle_seconds": 0})).is(201);
     server.put("r/nodes/late", json!({"ttl_seconds": 2})).is(409);
     let state = |id| server.get(&format!("r/nodes/{id}")).ok()["state"].take();
@@ -210,7 +210,7 @@ fn nodes_of_either_side_beat_and_expire_but_none_joins_or_is_forgotten() {
 fn it_does_not_advance_unasked_past_a_node_that_was_out() {
     let server = Server::start();
     let set = |id, state| server.patch(&format!("r/nodes/{id}"), json!({"state": state})).ok();
-    server.put("r", json!({"nodes": ["a", "b", {"id": "dead", "state": "down"}]})).ok();
+    server.put("r", json!({"mode": "cache", "nodes": ["a", "b", {"id": "dead", "state": "down"}]})).ok();
     server.post("r/handoff", json!({"add": ["c"], "remove": ["dead"], "settle_seconds": 0})).is(201);
     settled(&server);
     set("c", "down");
@@ -228,7 +228,7 @@ fn it_does_not_advance_unasked_past_a_node_that_was_out() {
 fn any_replica_advances_it_and_after_a_failover_it_goes_on_from_what_was_kept() {
     let store = Store::postgres();
     let (first, second) = (store.serve(), store.serve());
-    first.put("r", json!({"nodes": ["a"]})).ok();
+    first.put("r", json!({"mode": "cache", "nodes": ["a"]})).ok();
     first.post("r/handoff", json!({"add": ["b"], "remove": ["a"], "settle_seconds": 0})).is(201);
     settled(&first);
     store.database().keep_copy();
@@ -243,7 +243,7 @@ fn any_replica_advances_it_and_after_a_failover_it_goes_on_from_what_was_kept() 
 #[test]
 fn the_command_line_says_what_to_do_next_and_aborts_phase_by_phase() {
     let server = Server::start();
-    server.put("r", json!({"nodes": ["a"]})).ok();
+    server.put("r", json!({"mode": "cache", "nodes": ["a"]})).ok();
     server.patch("r/keys", json!({"add": ["k"]})).ok();
     assert!(run(&server, "handoff begin r --algorithm balanced --dry-run").contains("needs --remap"));
     server

@@ -140,6 +140,7 @@ fn check_finds_whatever_would_change_an_answer() {
         assert!(report.contains(line), "{report}");
     }
 
+    run(&server, "ring set r --mode cache");
     let before = run(&server, "export");
     server.post("r/handoff", json!({"add": ["e"]})).ok();
     for (file, expected) in [(before, 0), (file, 7)] {

@@ -7,11 +7,14 @@ from support import KEYS, QUICKLY, Case, Sync, until
 
 
 class Caches(Case):
-    def start(self, kind: type[Memcached | Redis], on_return: str, *flags: str, count: int = 3) -> Sync:
+    def start(
+        self, kind: type[Memcached | Redis], on_return: str, *flags: str, count: int = 3, mode: str = "cache"
+    ) -> Sync:
         """The caches are warm before sync first sees them."""
         self.caches: dict[str, Cache] = {name: kind(self.stack) for name in "abcde"[:count]}
         for cache in self.caches.values():
             cache.store(["warm"], "yes")
+        self.ring.call("PUT", "", {"mode": mode})
         source = self.list_nodes(*({"id": name, "address": cache.address} for name, cache in self.caches.items()))
         self.flags = (*source, "--check", kind.__name__.lower(), "--on-return", on_return, *flags)
         sync = self.sync(*self.flags, RINGWAY_REDIS_PASSWORD=PASSWORD)
@@ -52,6 +55,24 @@ class Caches(Case):
 
     def test_redis_serves_none_if_flushed(self) -> None:
         self.assertEqual(self.stale_values(Redis, "flush"), 0)
+
+    def test_a_data_ring_keeps_its_owners_and_is_never_flushed(self) -> None:
+        sync = self.start(Redis, "flush", *QUICKLY, mode="data")
+        owners = self.ring.owners()
+        self.caches["b"].freeze()
+        self.ring.wait_for("a", "c")
+        self.assertEqual(self.ring.owners(), owners)
+        self.caches["b"].thaw()
+        self.ring.wait_for("a", "b", "c")
+        self.assertEqual((self.warm(), sync.metric("flushes_total")), ("abc", 0))
+
+        self.caches["d"] = Redis(self.stack)
+        self.list_nodes(*({"id": name, "address": self.caches[name].address} for name in "abd"))
+        until(lambda: self.ring.each("state").get("d") == "pending")
+        self.assertEqual(self.ring.owners(), owners)
+
+    def test_keeping_needs_the_ring_to_have_a_mode(self) -> None:
+        self.sync("--check", "redis", "--on-return", "keep").wait_to_log("mode")
 
     def lose_two(self, kind: type[Memcached | Redis]) -> None:
         self.start(kind, "flush", count=5)

@@ -12,9 +12,6 @@
 {{- if not (or .source .check) }}
 {{- fail (printf "the sync of ring %s needs a source or a check" .ring) }}
 {{- end }}
-{{- if and $isCache (not .onReturn) }}
-{{- fail (printf "a cache of ring %s that returns may hold stale values; set onReturn to flush or keep" .ring) }}
-{{- end }}
 {{- if and .onReturn (not $isCache) }}
 {{- fail (printf "onReturn is for the checks redis and memcached; remove it from the sync of ring %s" .ring) }}
 {{- end }}
