@@ -2,11 +2,11 @@
 
 import signal
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, ClassVar
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
-from harness import ADMIN, MEMBER, NODES, READER, Driver, Failure, WithServer, vectors
+from harness import ADMIN, MEMBER, NODES, READER, Driver, vectors
+from library import WithLibrary
 from servers import wait_until
 
 LONGEST = 2048
@@ -18,42 +18,7 @@ BYTES = [b"", b"user:42", b"\xff\xfe\0", b"\xed\xa0\x80", bytes(range(256)) * (L
 INTEGERS = [0, -1, 42, 2**31, 2**53 - 1, 2**53 + 1, 2**63 - 1, -(2**63), 2**64 - 1, 10**30]
 
 
-class Contract(WithServer):
-    driver: ClassVar[list[str]]
-    # The language's names for what is thrown.
-    suffix: ClassVar[str]
-    bad_value: ClassVar[str]
-    bad_type: ClassVar[str]
-    bad_text: ClassVar[str]
-    closed: ClassVar[str]
-    refused: ClassVar[str]
-
-    def client(self, token: str = READER, keeps_copies: bool = False, lease: int = 300) -> Driver:
-        driver = Driver(self, *self.driver)
-        driver("open", self.server.url, token, str(self.folder / "copies") if keeps_copies else None, lease)
-        return driver
-
-    def following(self, token: str = READER, keeps_copies: bool = False, lease: int = 300) -> Driver:
-        driver = self.client(token, keeps_copies, lease)
-        driver("ring", "cache")
-        return driver
-
-    @contextmanager
-    def throws(self, name: str, text: str = "") -> Iterator[None]:
-        with self.assertRaisesRegex(Failure, text) as caught:
-            yield
-        self.assertEqual(caught.exception.name, name, caught.exception)
-
-    def fails(self, call: Driver, *words: Any) -> str | None:
-        try:
-            call(*words)
-        except Failure as failure:
-            return failure.name
-        return None
-
-    def member(self) -> Any:
-        return next((node for node in self.rest("GET", "cache")["nodes"] if node["id"] == "me"), None)
-
+class Contract(WithLibrary):
     def test_every_recorded_vector(self) -> None:
         call, cases = self.client(), dict(vectors())
         for ring, case in cases.items():
@@ -137,6 +102,17 @@ class Contract(WithServer):
                     call(str(name), "key", *rest)
             self.assertEqual(len(call("nodes")), len(nodes))
 
+    def test_holders_is_refused_until_the_ring_has_a_mode(self) -> None:
+        self.put("new", nodes=["a"])
+        call = self.client()
+        call("ring", "new")
+        with self.throws("ModeRequired" + self.suffix, "new.*`cache`.*`data`.*ringway ring set"):
+            call("holders", "key")
+        self.assertEqual(call("lookup", "key"), "a")
+        self.put("new", mode="cache", nodes=["a"])
+        wait_until(lambda: not self.fails(call, "holders", "key"), "it has the mode")
+        self.assertEqual(call("holders", "key")["write"], ["a"])
+
     def test_it_starts_from_disk_while_the_server_is_away(self) -> None:
         owner = self.owner("key")
         self.assertEqual(self.following(keeps_copies=True).finish(), 0)
@@ -156,7 +132,7 @@ class Contract(WithServer):
     def test_holders_answers_at_once_for_each_ring_that_is_opened(self) -> None:
         call = self.client()
         for ring in "abc":
-            self.put(ring, nodes=[ring])
+            self.put(ring, mode="cache", nodes=[ring])
             call("ring", ring)
             self.assertEqual(call("holders", "key")["write"], [ring])
 
@@ -261,6 +237,21 @@ class Contract(WithServer):
         for words in [*calls, ("register", "cache", "me", 2)]:
             with self.subTest(words[0]), self.throws(self.closed, "closed"):
                 call(*words)
+
+    def test_no_short_lived_client_stays_listed_after_closing(self) -> None:
+        def live_briefly(call: Driver) -> int:
+            for _ in range(10):
+                call("open", self.server.url, READER, None, 300)
+                call("ring", "cache")
+                # So that it has a report to make as it closes.
+                self.put("cache", nodes=[f"node-{time.monotonic_ns()}"])
+                call("close")
+            return call.finish()
+
+        children = [Driver(self, *self.driver) for _ in range(4)]
+        with ThreadPoolExecutor() as threads:
+            self.assertEqual(list(threads.map(live_briefly, children)), [0] * 4)
+        self.assert_none_stays_listed()
 
     def test_nodes_have_their_fields(self) -> None:
         full = {"id": '节"点', "address": "10.0.0.1:80", "weight": 2.5, "zone": "é", "state": "up", "meta": {"k": "😀"}}

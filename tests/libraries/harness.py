@@ -5,6 +5,7 @@ import queue
 import socket
 import subprocess
 import threading
+import time
 import unittest
 from collections.abc import Iterator
 from pathlib import Path
@@ -128,9 +129,12 @@ def start_redis(test: unittest.TestCase) -> str:
 class WithServer(unittest.TestCase):
     """Starts with one ring, `cache`."""
 
+    # The ring that handoffs, members and followers are about.
+    ring_name = "cache"
+
     def setUp(self) -> None:
         self.folder = scratch_folder(self)
-        member = {"name": "member", "token": MEMBER, "role": "member", "rings": ["cache"]}
+        member = {"name": "member", "token": MEMBER, "role": "member", "rings": ["cache", "store"]}
         (self.folder / "tokens.json").write_text(json.dumps({"tokens": [member]}))
         variables = {
             "RINGWAY_LISTEN": free_address(),
@@ -141,7 +145,7 @@ class WithServer(unittest.TestCase):
         }
         self.server = Server(self, variables)
         self.server.start()
-        self.put("cache", nodes=NODES, copies=2)
+        self.put("cache", mode="cache", nodes=NODES, copies=2)
 
     def rest(self, method: str, ring: str, path: str = "", body: object = None, **query: object) -> Any:
         url = f"{self.server.url}/v1/rings/{quote(ring, safe='')}{path}?{urlencode(query)}"
@@ -159,18 +163,26 @@ class WithServer(unittest.TestCase):
         return str(self.rest("GET", ring, "/lookup", key=key)["node"])
 
     def begin(self, **change: object) -> None:
-        self.rest("POST", "cache", "/handoff", {**change, "settle_seconds": 0}, remap="true", force="true")
+        self.rest("POST", self.ring_name, "/handoff", {**change, "settle_seconds": 0}, remap="true", force="true")
 
     def settled(self) -> Any:
-        wait_until(lambda: self.rest("GET", "cache", "/handoff")["settled"], "the phase has settled")
-        return self.rest("GET", "cache", "/handoff")
+        wait_until(lambda: self.rest("GET", self.ring_name, "/handoff")["settled"], "the phase has settled")
+        return self.rest("GET", self.ring_name, "/handoff")
 
     def step(self, direction: str = "advance") -> Any:
-        return self.rest("POST", "cache", f"/handoff/{direction}", {"from": self.settled()["phase"]})
+        return self.rest("POST", self.ring_name, f"/handoff/{direction}", {"from": self.settled()["phase"]})
 
     def libraries(self) -> list[Any]:
-        """Those that are listed as following `cache`."""
-        return [each for each in self.rest("GET", "cache", "/followers")["followers"] if each["kind"] == "library"]
+        """Those that are listed as following the ring."""
+        return [
+            each for each in self.rest("GET", self.ring_name, "/followers")["followers"] if each["kind"] == "library"
+        ]
+
+    def assert_none_stays_listed(self) -> None:
+        wait_until(lambda: not self.libraries(), "no library is listed")
+        # Long enough for a report that a goodbye has overtaken.
+        time.sleep(0.5)
+        self.assertEqual(self.libraries(), [])
 
     def assert_passes(self, *command: object) -> None:
         """Runs a program that makes its own checks, given the server's URL and a token. It must end by itself."""

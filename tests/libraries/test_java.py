@@ -1,11 +1,12 @@
 from typing import ClassVar
 
 import contract
+import data_contract
 from harness import JAVA, READER, Program, WithServer
 from servers import wait_until
 
 
-class Contract(contract.Contract):
+class Contract(contract.Contract, data_contract.Contract):
     driver: ClassVar = [*JAVA, "Driver"]
     suffix, closed, refused = "Exception", "IllegalStateException", "RingwayException"
     bad_value = bad_type = bad_text = "IllegalArgumentException"

@@ -1,11 +1,12 @@
 from typing import ClassVar
 
 import contract
+import data_contract
 from harness import HERE, WithServer
 from servers import wait_until
 
 
-class Contract(contract.Contract):
+class Contract(contract.Contract, data_contract.Contract):
     driver: ClassVar = ["node", "--expose-gc", str(HERE / "node/driver.cjs")]
     suffix, closed, refused = "Error", "ClosedError", "RingwayError"
     bad_value, bad_type, bad_text = "RangeError", "TypeError", "TypeError"

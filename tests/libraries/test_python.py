@@ -6,11 +6,12 @@ from typing import ClassVar
 from urllib.request import urlopen
 
 import contract
+import data_contract
 from harness import HERE, READER, Program, WithServer, connect, start_memcached
 from servers import PATIENCE_SECONDS, free_address, wait_until
 
 
-class Contract(contract.Contract):
+class Contract(contract.Contract, data_contract.Contract):
     driver: ClassVar = [sys.executable, str(HERE / "python/driver.py")]
     suffix, closed, refused = "Error", "ClosedError", "Error"
     bad_value, bad_type, bad_text = "ValueError", "TypeError", "ValueError"
@@ -43,6 +44,10 @@ class Host(WithServer):
 
     def test_a_child_that_closes_all_its_files(self) -> None:
         self.check("with_a_child_that_closes_its_files")
+
+    def test_no_short_lived_child_stays_listed_after_closing(self) -> None:
+        self.check("with_short_lived_children")
+        self.assert_none_stays_listed()
 
     def test_junk(self) -> None:
         self.check("with_junk")

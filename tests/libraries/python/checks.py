@@ -186,6 +186,23 @@ def with_a_child_that_closes_its_files() -> None:
     assert_follows("parent")
 
 
+def with_short_lived_children() -> None:
+    def child(lifetime: float) -> None:
+        time.sleep(lifetime)
+        client.close()
+
+    # A child starts to follow after 50 ms, so these close before, during and after their first report.
+    forking = multiprocessing.get_context("fork")
+    for _ in range(5):
+        children = [forking.Process(target=child, args=[0.045 + 0.002 * n]) for n in range(20)]
+        for process in children:
+            process.start()
+        for process in children:
+            process.join()
+            assert process.exitcode == 0
+    client.close()
+
+
 def with_junk() -> None:
     class Id(enum.IntEnum):
         ANSWER = 42
