@@ -118,7 +118,7 @@ browserTest("a pending node is shown, and joins as it registered", DATA, async (
 browserTest("a step past an expired holder says what may be lost, and takes consent", REFUSED, async (context) => {
   const { page, server } = context;
   await server.call("POST", "store/handoff", { add: [{ id: "d", zone: "west" }], settle_seconds: 0 });
-  await server.call("PATCH", "store/nodes/c", { ttl_seconds: 1 });
+  await server.call("PATCH", "store/nodes/c", { ttl_seconds: 2 });
   await expectText(page.getByRole("row", { name: /^c / }).locator(".state"), "expired");
   await expectTexts(page.locator(".stop .tag"), ["owner", "may have a copy"]);
 
