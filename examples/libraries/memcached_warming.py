@@ -5,13 +5,18 @@ phase until the keys that matter have been read. One that nobody reads meanwhile
 """
 
 import argparse
+import json
+import os
 import time
 from functools import cache
+from typing import Any
+from urllib.request import Request, urlopen
 
 import ringway
-from handoff import TOKEN, URL, Handoff, call
 from pymemcache.client.base import PooledClient  # type: ignore[import-untyped]
 
+URL = os.environ.get("RINGWAY_URL", "http://127.0.0.1:7464")
+TOKEN = os.environ.get("RINGWAY_TOKEN")
 # It also bounds the life of a value that a reader stores just after a writer's `forget`, as in any such cache.
 TTL_SECONDS = 300
 
@@ -44,8 +49,15 @@ class Cache:
             server(node).delete(key)
 
 
+def call(method: str, ring: str, path: str = "", body: object = None) -> Any:
+    data = None if body is None else json.dumps(body).encode()
+    headers = {"Authorization": f"Bearer {TOKEN}"} if TOKEN else {}
+    with urlopen(Request(f"{URL}/v1/rings/{ring}{path}", data, headers, method=method), timeout=30) as response:
+        return json.load(response)
+
+
 def main(name: str, servers: list[str], is_plain: bool) -> None:
-    call("PUT", name, "", {"nodes": servers[:-1]})
+    call("PUT", name, "", {"mode": "cache", "nodes": servers[:-1]})
     ring = ringway.Client(URL, TOKEN).ring(name)
     pages, keys = Cache(ring), [f"{name}:{n}" for n in range(1000)]
 
@@ -63,11 +75,13 @@ def main(name: str, servers: list[str], is_plain: bool) -> None:
         while ring.version < version:
             time.sleep(0.01)
     else:
-        handoff = Handoff(name, {"add": servers[-1:]}, settle_seconds=1)
+        phase = call("POST", name, "/handoff", {"add": servers[-1:], "settle_seconds": 1})["phase"]
         # There is nothing to clean, since the old copies expire.
-        while handoff.phase != "ended":
-            serve(handoff.phase)
-            handoff.advance()
+        while phase != "ended":
+            while not call("GET", name, "/handoff")["settled"]:
+                time.sleep(0.1)
+            serve(phase)
+            phase = call("POST", name, "/handoff/advance", {"from": phase})["phase"]
     serve("added")
 
 

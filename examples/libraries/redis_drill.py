@@ -1,188 +1,120 @@
-"""Grows redis_store.py from four servers to six, aborts a change and drains a server, under a load that checks it.
+"""Puts redis_store.py through outages and mistakes, all at once, under a load that checks every answer.
 
-It creates the ring, and writes keys that start with the ring's name. It exits 1 if any answer was wrong.
+Each case starts its own Redis servers, and creates a ring whose name starts with PREFIX. It exits 1 if a key was wrong.
 """
 
 import argparse
-import queue
-import random
-import socket
+import subprocess
 import sys
-import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from typing import Any
-from urllib.parse import urlsplit
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
 
-import ringway
-from handoff import TOKEN, URL, call
-from redis_store import SETTLE_SECONDS, Mover, Store, load, save, server, value_in
+from redis_rig import CLEAN, MOVER, Rig
 
-KEYS = 1000
-# Longer than an operation may take, so that waiting for those alone would not be enough.
-LAG_SECONDS = SETTLE_SECONDS + 0.5
+FREEZE_SECONDS = 15
 
 
-class Ledger:
-    """What each key must hold. Writers take turns at a key, so there is only ever one right answer."""
-
-    def __init__(self, keys: list[str]) -> None:
-        self.values: dict[str, bytes | None] = dict.fromkeys(keys)
-        self.turns = {key: threading.Lock() for key in keys}
-        self.verdicts: list[str] = []
-
-    def write(self, store: Store, key: str, value: bytes | None) -> None:
-        if value is None:
-            store.delete(key)
-        else:
-            store.set(key, value)
-        self.values[key] = value
-
-    def judge(self, key: str, found: bytes | None) -> None:
-        expected = self.values[key]
-        fault = "returned" if expected is None else "missed" if found is None else "lost"
-        self.verdicts.append("right" if found == expected else fault)
-
-    def work(self, store: Store, done: threading.Event) -> None:
-        keys = list(self.values)
-        while not done.wait(0.002):
-            key = random.choice(keys)
-            with self.turns[key]:
-                self.judge(key, store.get(key))
-                self.write(store, key, None if random.random() < 0.25 else random.randbytes(8))
-
-    def audit(self, ring: ringway.Ring, servers: list[str]) -> None:
-        """Every holder has the last write, and no other server has anything."""
-        for key in self.values:
-            holders = ring.holders(key).read
-            for node in holders:
-                self.judge(key, value_in(load(node, key)))
-        for node in servers:
-            held = [key.decode() for key in server(node).scan_iter(f"{ring.name}:*", count=1000)]
-            self.verdicts += ["stray" for key in held if node not in ring.holders(key).read]
+def copy(rig: Rig) -> bool:
+    return subprocess.run([*MOVER, "copy", "--ring", rig.name], capture_output=True).returncode == 0
 
 
-def in_background(work: Callable[..., object], *arguments: object) -> None:
-    def run() -> None:
-        with suppress(OSError):
-            work(*arguments)
-
-    threading.Thread(target=run, daemon=True).start()
-
-
-def lagging(url: str) -> str:
-    """Starts a relay that delays all that ringway sends, and returns its URL."""
-    target, listener = urlsplit(url), socket.create_server(("127.0.0.1", 0))
-
-    def pass_on(source: socket.socket, sink: socket.socket, delay: float) -> None:
-        chunks = queue.SimpleQueue[tuple[float, bytes]]()
-
-        def deliver() -> None:
-            for due, chunk in iter(chunks.get, None):
-                time.sleep(max(0, due - time.monotonic()))
-                if not chunk:
-                    return sink.shutdown(socket.SHUT_WR)
-                sink.sendall(chunk)
-
-        in_background(deliver)
-        while chunk := source.recv(65536):
-            chunks.put((time.monotonic() + delay, chunk))
-        chunks.put((time.monotonic() + delay, b""))
-
-    def accept() -> None:
-        while True:
-            near, far = listener.accept()[0], socket.create_connection((target.hostname, target.port or 80))
-            in_background(pass_on, near, far, 0)
-            in_background(pass_on, far, near, LAG_SECONDS)
-
-    in_background(accept)
-    return f"http://127.0.0.1:{listener.getsockname()[1]}"
+def freeze(rig: Rig, on_return: str) -> None:
+    rig.sync("--on-return", on_return)
+    with rig.servers[0].frozen():
+        began = time.monotonic()
+        rig.await_state(rig.servers[0], "expired")
+        # On a slow machine too, some writes must be tried while it is out.
+        time.sleep(max(5, began + FREEZE_SECONDS - time.monotonic()))
+    rig.await_state(rig.servers[0], "up")
 
 
-class SlowMover(Mover):
-    """Lets writes overtake its copies, which on a fast network they would seldom do."""
-
-    def moves(self) -> Iterator[tuple[str, str, bytes]]:
-        moves = list(super().moves())
-        time.sleep(0.5)
-        return iter(moves)
+def plain_add(rig: Rig) -> None:
+    rig.refused("node add", "node", "add", rig.name, rig.spare.address, saying="handoff")
+    time.sleep(3)
 
 
-class PlainMover(Mover):
-    """The same copying with no handoff, to show what goes wrong. Do not copy this."""
-
-    def change(self, change: dict[str, Any], looks_right: Callable[[], bool] = lambda: True) -> None:
-        before = self.ring.version
-        self._apply("PATCH", "/nodes", change)
-        if not looks_right():
-            self._apply("POST", "/rollback", {"version": before})
-
-    def _apply(self, method: str, path: str, body: object) -> None:
-        nodes, version = self.ring.nodes, call(method, self.ring.name, path, body)["version"]
-        while self.ring.version < version:
-            time.sleep(0.01)
-        for node in nodes:
-            for key in map(bytes.decode, server(node.id).scan_iter(self.pattern, count=1000)):
-                holders = self.ring.holders(key).write
-                if node.id not in holders and (record := load(node.id, key)):
-                    for holder in holders:
-                        save(holder, key, record)
-                    server(node.id).delete(key)
-        time.sleep(2 * LAG_SECONDS)
+def old_file(rig: Rig) -> None:
+    file = Path(rig.folder, "rings.yaml")
+    file.write_text(rig.run("export", rig.name))
+    rig.hand_off("--add", rig.spare.address)
+    rig.refused("apply", "apply", str(file), saying="handoff")
 
 
-def follow(url: str, name: str) -> ringway.Ring:
-    ring = ringway.Client(url, TOKEN).ring(name)
-    # Behind the relay, the first lease may come later than `ring` waits for it.
-    for _ in range(100):
-        with suppress(ringway.LeaseLapsedError):
-            ring.holders("")
-            break
-        time.sleep(0.1)
-    return ring
+def out_mid_handoff(rig: Rig) -> None:
+    rig.sync()
+    rig.begin_adding()
+    with rig.servers[0].frozen():
+        rig.await_state(rig.servers[0], "expired")
+        if not copy(rig):
+            rig.refusals.append("copy while it was out")
+    rig.await_state(rig.servers[0], "up")
+    if not copy(rig):
+        raise RuntimeError("the second copy failed")
+    rig.run("handoff", "advance", rig.name, "--force")
+    rig.hand_off()
 
 
-def main(name: str, servers: list[str], is_plain: bool) -> bool:
-    call("PUT", name, "", {"nodes": servers[:4], "copies": 2})
-    ring = follow(URL, name)
-    mover = (PlainMover if is_plain else SlowMover)(ring, f"{name}:*")
-    # Each writer follows the ring by itself, as separate processes would.
-    stores = [Store(follow(url, name)) for url in [URL, URL, lagging(URL)]]
-    # No writer touches the second half, so only the copying can move it.
-    ledger, resting = (Ledger([f"{name}:{half}:{n}" for n in range(KEYS // 2)]) for half in ["busy", "resting"])
-    for each in [ledger, resting]:
-        for key in each.values:
-            each.write(stores[0], key, b"first")
+def new_server_emptied(rig: Rig) -> None:
+    rig.begin_adding()
+    if not copy(rig):
+        raise RuntimeError("the copy failed")
+    rig.run("handoff", "advance", rig.name)
+    rig.spare.kill()
+    rig.spare.start()
+    rig.hand_off(failing_with="verify failed: the server at")
+    rig.refusals.append("verify")
+    rig.run("handoff", "abort", rig.name)
+    rig.run("handoff", "run", rig.name, *CLEAN, failing_with="was aborted")
+    rig.hand_off("--add", rig.spare.address)
 
-    done = threading.Event()
-    with ThreadPoolExecutor(len(stores)) as pool:
-        writers = [pool.submit(ledger.work, store, done) for store in stores]
-        try:
-            mover.change({"add": servers[4:]})
-            print("grew to six servers", flush=True)
-            mover.change({"remove": servers[:2]}, looks_right=lambda: False)
-            print("aborted the removal of two", flush=True)
-            mover.change({"remove": servers[:1]})
-            print("drained one", flush=True)
-        finally:
-            done.set()
-    for writer in writers:
-        writer.result()
 
-    for each in [ledger, resting]:
-        each.audit(ring, servers)
-    counts = Counter(ledger.verdicts + resting.verdicts)
-    print(", ".join(f"{counts[verdict]} {verdict}" for verdict in ["right", "lost", "returned", "missed", "stray"]))
-    return set(counts) == {"right"}
+def holder_returns(rig: Rig, is_emptied: bool) -> None:
+    holder = rig.servers[0]
+    down = ["handoff", "run", rig.name, "--down", holder.address]
+    with holder.frozen():
+        if rig.copies == 1:
+            return rig.refused("--down", *down, saying="no holder")
+        rig.run(*down)
+    if is_emptied:
+        holder.kill()
+        holder.start()
+    rig.hand_off("--up", holder.address)
+
+
+CASES: dict[str, Callable[[Rig], None]] = {
+    "freeze-keep": partial(freeze, on_return="keep"),
+    "freeze-flush": partial(freeze, on_return="flush"),
+    "plain-add": plain_add,
+    "old-file": old_file,
+    "out-mid-handoff": out_mid_handoff,
+    "new-server-emptied": new_server_emptied,
+    "returns-stale": partial(holder_returns, is_emptied=False),
+    "returns-empty": partial(holder_returns, is_emptied=True),
+    "remove": lambda rig: rig.hand_off("--remove", rig.servers[0].address),
+}
+
+
+def drill(prefix: str, mode: str, case: str, copies: int) -> bool:
+    with Rig(f"{prefix}-{case}-{copies}", copies, mode) as rig:
+        rig.start()
+        with rig.under_load():
+            CASES[case](rig)
+        rig.audit()
+    counts = f"wrong={len(rig.wrong)} writes={sum(rig.acknowledged)} failed={rig.acknowledged.count(False)}"
+    print(f"{case:18} copies={copies} {counts}", *(f"refused: {what}" for what in rig.refusals), flush=True)
+    return not rig.wrong
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("ring")
-    parser.add_argument("servers", nargs=6, metavar="HOST:PORT")
-    parser.add_argument("--plain", action="store_true", help="make plain changes in place of handoffs")
+    parser.add_argument("prefix", metavar="PREFIX")
+    parser.add_argument("--as-cache", action="store_true", help="show what the first case loses on a cache ring")
     arguments = parser.parse_args()
-    sys.exit(0 if main(arguments.ring, arguments.servers, arguments.plain) else 1)
+    mode, cases = ("cache", ["freeze-keep"]) if arguments.as_cache else ("data", list(CASES))
+    runs = [(case, copies) for case in cases for copies in [1, 2]]
+    with ProcessPoolExecutor(len(runs)) as pool:
+        outcomes = [pool.submit(drill, arguments.prefix, mode, *run) for run in runs]
+    sys.exit(0 if all(outcome.result() for outcome in outcomes) else 1)
