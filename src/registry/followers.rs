@@ -73,10 +73,11 @@ impl Followers {
     pub async fn report(&self, sender: &Sender<'_>, terms: Terms, holdings: Holdings) -> Result<Receipt> {
         let report = sender.report(terms, holdings);
         let (key, number) = (report.key.clone(), report.number);
-        if report.kind != kind::REPLICA {
-            let wanted = (report.since.is_none().into(), report.rings.len());
-            self.places.admit(&self.shared.store, &key, sender.token, sender.shares_places, wanted).await?;
-        }
+        let (store, wanted) = (&self.shared.store, (report.since.is_none().into(), report.rings.len()));
+        let _admission = match report.kind {
+            kind::REPLICA => None,
+            _ => Some(self.places.admit(store, &key, sender.token, sender.shares_places, wanted).await?),
+        };
         Ok(match self.batcher.submit(report).await?.get(&key) {
             Some((accepted, behind)) if *accepted == number => Receipt { is_accepted: true, behind: behind.clone() },
             _ => Receipt::default(),
