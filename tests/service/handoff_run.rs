@@ -139,6 +139,51 @@ fn its_commands_die_with_it_and_the_next_run_takes_up_only_the_same_change() {
 }
 
 #[test]
+fn every_kind_of_change_is_taken_up_in_every_phase() {
+    let resume = |algorithm: &str, change: &str| {
+        let server = Server::start();
+        let nodes = json!(["a", "b", "c", {"id": "d", "state": "down"}]);
+        server.put("r?force=true", json!({"mode": "data", "algorithm": algorithm, "copies": 3, "nodes": nodes})).ok();
+        server.put("r/nodes/p", json!({"address": "10.0.0.3:1", "ttl_seconds": 600})).is(201);
+        run(&server, &format!("handoff begin r --settle-seconds 0 {change}"));
+        let work = Work::on(&server);
+        for phase in ["copying", "switched", "cleaning"] {
+            work.run(&format!("{change} --dry-run"), &ALL, 0, "");
+            work.run("--add other --dry-run", &ALL, 4, "under way");
+            step(&server, "advance", phase).ok();
+        }
+        // As when it was killed just after its last step.
+        work.run(change, &ALL, 0, "");
+        assert_eq!((work.log().len(), work.phase()), (0, Value::Null));
+    };
+    resume("balanced", "--add p e");
+    resume("balanced", "--weight a=2");
+    resume("ketama", "--down a --up d");
+    resume("ketama", "--copies 2");
+    resume("ketama", "--algorithm balanced --remap");
+}
+
+#[test]
+fn it_outlasts_a_restart_of_the_server_without_copying_again() {
+    let store = Store::sqlite();
+    let server = store.serve_with(&["--listen", &format!("127.0.0.1:{}", free_port())]);
+    create(&server, 1, &["a", "b"]);
+    begin(&server, json!({"add": ["c"]})).is(201);
+    let work = Work::on(&server);
+    let file = |name| work.folder.path().join(name);
+    work.in_phase("copying", "touch running; until [ -e go ]; do sleep 0.05; done; touch copied");
+    let running = work.command("", &ALL).spawn().unwrap();
+    eventually("it copies", || file("running").exists());
+    server.signal(Signal::KILL);
+    fs::write(file("go"), "").unwrap();
+    eventually("it has copied", || file("copied").exists());
+
+    let _server = store.serve_with(&["--listen", server.address()]);
+    ends_with(running, 0, "");
+    assert_eq!(work.log(), ["copy copying", "verify switched", "clean cleaning"]);
+}
+
+#[test]
 fn an_abort_stops_the_copy_and_the_run_that_cleans_up_does_not_pass_for_success() {
     let server = Server::start();
     create(&server, 1, &["a", "b"]);
