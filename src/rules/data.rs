@@ -49,6 +49,10 @@ pub fn check_kept_side(kept: &Ring, dropped: &Ring, phase: Phase, keeps_old: boo
     let way_on = match phase {
         Phase::Cleaning => "end the cleaning without deleting anything",
         _ if keeps_old => "abort by force, end the cleaning without deleting anything",
+        // Going back would give up the only copies that are left.
+        Phase::Switched if !has_no_other && dropped.expired_holders_of_moves(kept).1 => {
+            "advance by force, end the cleaning without deleting anything"
+        }
         _ => "abort the handoff",
     };
     Err(Error::HolderOut(format!(
@@ -123,7 +127,7 @@ pub(super) fn judge_handoff(
         ));
     }
     // Building takes a while, and with every node up there is nothing to look for.
-    if new.nodes.values().all(|node| node.is_up()) {
+    if old.nodes.values().chain(new.nodes.values()).all(|node| node.is_up()) {
         return Ok(doubts);
     }
     let old = Ring::build(old.own_side(), None);
@@ -131,8 +135,17 @@ pub(super) fn judge_handoff(
     if new.leaves_a_key_unheld() {
         return Err(Error::KeyWithoutHolder);
     }
-    let mut expired = new.gaining_over(&old);
-    expired.retain(|node| node.expired);
+    let gaining = new.gaining_over(&old);
+    let (sources, has_no_other) = old.expired_holders_of_moves(&new);
+    if has_no_other && !gaining.is_empty() {
+        doubts.push(format!(
+            "some keys that move are held only by nodes that are expired (among {}), so they cannot be copied, and \
+             cleaning the nodes that gain them may delete their last copies; bring those holders back first, unless \
+             their keys are to be given up",
+            some_ids(&sources)
+        ));
+    }
+    let expired = Vec::from_iter(gaining.into_iter().filter(|node| node.expired));
     if !expired.is_empty() {
         doubts.push(format!(
             "keys would go to nodes that are expired ({}), so writes to them would fail, and what those nodes still \
