@@ -6,6 +6,7 @@ use super::*;
 /// A ring that has been through a change, and the ring before it.
 fn any_pair() -> impl Strategy<Value = (Ring, Ring)> {
     let mut all = Vec::from(["pymemcache", "dalli", "modulo", "kafka", "rendezvous", "jump", "haproxy"].map(using));
+    all.push(using("twemproxy-modula"));
     all.extend(["7", "251"].map(|size| using_with("maglev", "table_size", size)));
     let lists = prop::sample::select(all)
         .prop_flat_map(|settings| (prop::collection::vec(any_nodes(&settings), 2), Just(settings)));
@@ -60,8 +61,9 @@ fn a_key_of_a_node_that_goes_down_goes_to_the_next_of_its_sequence_and_no_other_
         let Some(&victim) = ring.layout().answering().first() else { return };
         let fields = NodeFields { down: Some(true), ..NodeFields::default() };
         let after = changed(&ring, &Change::PatchNode { id: ring.node(victim).id.to_string(), fields });
-        // Maglev fills its table again.
-        for key in keys.iter().filter(|_| ring.definition().placement.algorithm().name != "maglev") {
+        // These fill their tables again.
+        let refills = ["maglev", "twemproxy-modula"].contains(&ring.definition().placement.algorithm().name);
+        for key in keys.iter().filter(|_| !refills) {
             assert_eq!(after.owner(key.as_bytes()), sequence(&ring, key).into_iter().find(|&node| node != victim));
         }
     });

@@ -23,7 +23,7 @@ fn invalid_input_is_a_422_that_names_the_cause() {
         ("PUT r", r#"{"hash": "md5"}"#, "hash"),
         ("PUT r", r#"{"hash_tag": "{"}"#, "two"),
         ("PUT r", r#"{"algorithm": "anchor"}"#, "ketama, dubbo"),
-        ("PUT r", r#"{"algorithm": "twemproxy", "hash": "hsieh"}"#, "fnv1a_64"),
+        ("PUT r", r#"{"algorithm": "twemproxy", "hash": "sha1"}"#, "fnv1a_64"),
         ("PUT r", r#"{"algorithm": "balanced", "slots": 1000}"#, "power of two"),
         ("PUT r", r#"{"algorithm": "nginx", "nodes": [{"id": "a", "weight": 1.5}]}"#, "whole"),
         ("PUT d", r#"{"points": 3}"#, "at least 4"),

@@ -194,7 +194,7 @@ fn whole_numbers_may_have_a_point_and_a_compressed_body_is_refused_as_such() {
         "unsupported_encoding",
         "gzip",
     );
-    let refusal = server.put("t", json!({"algorithm": "twemproxy", "hash": "jenkins"}));
+    let refusal = server.put("t", json!({"algorithm": "twemproxy", "hash": "sha1"}));
     refusal.problem(422, "invalid_input", "fnv1a_64");
     assert!(!refusal.body.to_string().contains("djbx33a"));
 }

@@ -6,11 +6,11 @@ use sha2::{Digest, Sha256};
 
 use crate::support::*;
 
-const IS_NO_CIRCLE: [&str; 9] =
-    ["dalli", "envoy", "haproxy", "jump", "kafka", "maglev", "modulo", "pymemcache", "rendezvous"];
+const IS_NO_CIRCLE: [&str; 10] =
+    ["dalli", "envoy", "haproxy", "jump", "kafka", "maglev", "modulo", "pymemcache", "rendezvous", "twemproxy-modula"];
 
-fn replay(algorithm: &str) {
-    let path = format!("{}/tests/vectors/{algorithm}.json", env!("CARGO_MANIFEST_DIR"));
+fn replay(file: &str) {
+    let path = format!("{}/tests/vectors/{file}.json", env!("CARGO_MANIFEST_DIR"));
     let file: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
     let server = Server::start();
     assert!(!items(&file["cases"]).is_empty());
@@ -19,7 +19,7 @@ fn replay(algorithm: &str) {
         // Some cases are there to show what a doubtful ring does.
         server.put(&format!("{ring}?force=true"), case["ring"].clone()).is(201);
         let points = server.get(&format!("{ring}/points"));
-        let export = match IS_NO_CIRCLE.contains(&algorithm) {
+        let export = match IS_NO_CIRCLE.contains(&case["ring"]["algorithm"].as_str().unwrap()) {
             true => {
                 points.problem(422, "invalid_input", "not a plain circle");
                 None
@@ -74,6 +74,7 @@ macro_rules! replay {
 }
 replay!(dubbo, flexihash, groupcache, ketama, libmemcached, nginx, twemproxy, twemproxy_hashes);
 replay!(dalli, envoy, haproxy, jump, kafka, libmemcached_consistent, maglev, modulo, pymemcache, rendezvous);
+replay!(haproxy_source, twemproxy_hsieh_jenkins, twemproxy_modula);
 
 #[test]
 fn the_export_alone_reproduces_lists_over_zones_and_slots() {

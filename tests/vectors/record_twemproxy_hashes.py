@@ -1,11 +1,15 @@
 #!/usr/bin/env python3
-"""Prints twemproxy-hashes.json, from real gets through nutcracker to stub servers that answer with their own names."""
+"""Prints twemproxy-NAME.json, from real gets through nutcracker to stub servers that answer with their own names.
+
+Usage: record_twemproxy_hashes.py hashes | hsieh-jenkins | modula
+"""
 
 import hashlib
 import json
 import socket
 import socketserver
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -58,9 +62,11 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def record(function: str, tag: str | None, ports: dict[str, int]) -> dict[str, object]:
+def record(function: str, tag: str | None, ports: dict[str, int], is_modula: bool = False) -> dict[str, object]:
     port, settings = free_port(), {"hash": function} | ({"hash_tag": tag} if tag else {})
-    lines = [f"listen: 127.0.0.1:{port}", *(f'{name}: "{value}"' for name, value in settings.items()), "servers:"]
+    algorithm, distribution = ("twemproxy-modula", "modula") if is_modula else ("twemproxy", "ketama")
+    lines = [f"listen: 127.0.0.1:{port}", f"distribution: {distribution}"]
+    lines += [*(f'{name}: "{value}"' for name, value in settings.items()), "servers:"]
     lines += [f" - 127.0.0.1:{ports[name]}:{weight} {name}" for name, weight in WEIGHTS.items()]
     with tempfile.NamedTemporaryFile("w") as file:
         print("pool:", *lines, sep="\n  ", file=file, flush=True)
@@ -79,15 +85,26 @@ def record(function: str, tag: str | None, ports: dict[str, int]) -> dict[str, o
         proxy.kill()
     return {
         "name": function + (", with a tag" if tag else ""),
-        "ring": {"algorithm": "twemproxy", **settings, "nodes": [{"id": n, "weight": w} for n, w in WEIGHTS.items()]},
+        "ring": {"algorithm": algorithm, **settings, "nodes": [{"id": n, "weight": w} for n, w in WEIGHTS.items()]},
         "bulk": {"prefix": "key-", "count": len(BULK), "sha256": hashlib.sha256(bulk.encode()).hexdigest()},
         "lookups": lookups,
     }
 
 
-WEIGHTS |= dict.fromkeys(low_names(), 2)
+FILE = sys.argv[1]
+if FILE != "hashes":
+    # Every length of a last block, ending in a byte with its top bit set and in one without.
+    KEYS += [f"{'abcdefghijklmnopqrstuvwxyz'[:length]}{end}" for length in range(26) for end in "é7"]
+# For modula, these are out of order both by length and by spelling.
+WEIGHTS |= {"zz": 2, "shard-10": 1, "Shard-f": 2} if FILE == "modula" else dict.fromkeys(low_names(), 2)
 PORTS = {name: stub(name) for name in WEIGHTS}
 VERSION = subprocess.run(["nutcracker", "-V"], capture_output=True, text=True).stderr.split()[2]
 SOURCE = f"Ran Debian's {VERSION} (x86-64) with record_twemproxy_hashes.py. The peer has no lists, so N = 1 throughout."
-CASES = [record(function, None, PORTS) for function in HASHES] + [record("crc32a", "{}", PORTS)]
+FUNCTIONS = {
+    "hashes": HASHES,
+    "hsieh-jenkins": ["hsieh", "jenkins"],
+    "modula": ["fnv1a_64", "md5", "crc32", "crc16", "hsieh", "jenkins"],
+}[FILE]
+CASES = [record(function, None, PORTS, FILE == "modula") for function in FUNCTIONS]
+CASES += [] if FILE == "hsieh-jenkins" else [record("crc32a", "{}", PORTS, FILE == "modula")]
 print(f'{{"source": {json.dumps(SOURCE)}, "cases": [', ",\n".join(map(json.dumps, CASES)), "]}", sep="\n")

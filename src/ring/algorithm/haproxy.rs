@@ -18,8 +18,8 @@ pub const HAPROXY: Algorithm = Algorithm {
     settings: &[
         Setting {
             name: "hash",
-            about: "the function in its hash-type",
-            accepts: Accepts::OneOf(&["sdbm", "djb2", "wt6", "crc32"]),
+            about: "the function in its hash-type, or source for balance source",
+            accepts: Accepts::OneOf(&["sdbm", "djb2", "wt6", "crc32", "source"]),
         },
         Setting {
             name: "avalanche",

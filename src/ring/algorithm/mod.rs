@@ -38,6 +38,7 @@ algorithms! {
     envoy::ENVOY,
     maglev::MAGLEV,
     haproxy::HAPROXY,
+    twemproxy_modula::TWEMPROXY_MODULA,
 }
 
 /// A way of placing keys.

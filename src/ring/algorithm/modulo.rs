@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Algorithm, Arranger, Recipe, Shape, Weights};
 use crate::ring::hash::ONE_AT_A_TIME;
 use crate::ring::layout::{Sequencer, Visit, onward};
-use crate::ring::{Accepts, KeyHash, NodeIndex, Nodes, Setting};
+use crate::ring::{Accepts, KeyHash, Node, NodeIndex, Nodes, Setting};
 
 pub const MODULO: Algorithm = Algorithm {
     name: "modulo",
@@ -51,14 +51,19 @@ impl Arranger for Modulo {
     }
 
     fn arrange(&self, nodes: &Nodes) -> Box<dyn Sequencer> {
-        let (mut starts, mut up) = (Vec::new(), Vec::new());
-        for (node, index) in nodes.values().zip(0..) {
-            starts.extend(std::iter::repeat_n(up.len() as u16, node.weight as usize));
-            up.extend(node.is_up().then_some(index));
-        }
-        starts.iter_mut().filter(|start| usize::from(**start) == up.len()).for_each(|past_the_end| *past_the_end = 0);
-        Box::new(Remainders { starts, up })
+        remainders((0..).zip(nodes.values().map(|node| &**node)))
     }
+}
+
+/// Lays the nodes out in this order, each as many times as its weight.
+pub(super) fn remainders<'a>(nodes: impl IntoIterator<Item = (NodeIndex, &'a Node)>) -> Box<dyn Sequencer> {
+    let (mut starts, mut up) = (Vec::new(), Vec::new());
+    for (index, node) in nodes {
+        starts.extend(std::iter::repeat_n(up.len() as u16, node.weight as usize));
+        up.extend(node.is_up().then_some(index));
+    }
+    starts.iter_mut().filter(|start| usize::from(**start) == up.len()).for_each(|past_the_end| *past_the_end = 0);
+    Box::new(Remainders { starts, up })
 }
 
 impl Remainders {

@@ -21,13 +21,7 @@ struct Twemproxy {
 
 impl Recipe for Twemproxy {
     fn doubt_id(&self, id: &str) -> Option<&'static str> {
-        if id.contains("://") {
-            return Some("is a URL, but twemproxy hashes a server's name or host:port; give the URL as the address");
-        }
-        id.ends_with(":11211").then_some(
-            "ends in :11211, but twemproxy hashes an unnamed server on that port by its host alone; \
-             give the host as the id, and host:11211 as the address",
-        )
+        doubt_id(id)
     }
 
     fn key_hash(&self) -> KeyHash {
@@ -55,4 +49,14 @@ impl Points<u32> for Twemproxy {
     fn points(&self, id: &str, count: u64) -> Vec<u32> {
         ketama::points(id, count)
     }
+}
+
+pub(super) fn doubt_id(id: &str) -> Option<&'static str> {
+        if id.contains("://") {
+            return Some("is a URL, but twemproxy hashes a server's name or host:port; give the URL as the address");
+        }
+        id.ends_with(":11211").then_some(
+            "ends in :11211, but twemproxy hashes an unnamed server on that port by its host alone; \
+             give the host as the id, and host:11211 as the address",
+        )
 }

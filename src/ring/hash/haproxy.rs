@@ -1,5 +1,7 @@
 //! HAProxy's hash functions, each with and without its final mixing.
 
+use std::net::IpAddr;
+
 use super::{KeyHash, PlainHash};
 
 pub fn named(name: &str, avalanche: bool) -> KeyHash {
@@ -19,6 +21,7 @@ pub fn named(name: &str, avalanche: bool) -> KeyHash {
         "djb2" => choose!("haproxy-djb2", djb2),
         "wt6" => choose!("haproxy-wt6", wt6),
         "crc32" => choose!("haproxy-crc32", crc32fast::hash),
+        "source" => choose!("haproxy-source", source),
         _ => choose!("haproxy-sdbm", sdbm),
     }
 }
@@ -32,6 +35,17 @@ pub fn mix(a: u32) -> u32 {
     let a = a.wrapping_add(0xD3A2_646C) ^ (a << 9);
     let a = a.wrapping_mul(9).wrapping_add(0xFD70_46C5);
     (a ^ (a >> 16) ^ 0xB55A_4F09).wrapping_mul(0xC000_0001)
+}
+
+/// `balance source` folds the client's address into one word. Any other key still needs a place.
+fn source(key: &[u8]) -> u32 {
+    match str::from_utf8(key).ok().and_then(|key| key.parse().ok()) {
+        Some(IpAddr::V4(address)) => address.to_bits(),
+        Some(IpAddr::V6(address)) => {
+            address.octets().as_chunks().0.iter().fold(0, |hash, &word| hash ^ u32::from_be_bytes(word))
+        }
+        None => sdbm(key),
+    }
 }
 
 fn sdbm(key: &[u8]) -> u32 {
