@@ -14,12 +14,20 @@ pub fn decoded(input: impl Read) -> impl Read {
 
 /// `-` is standard input.
 pub fn read_file(path: &Path) -> anyhow::Result<String> {
-    let text = match path.to_str() {
-        Some("-") => io::read_to_string(decoded(io::stdin())),
-        _ => File::open(path).and_then(|file| io::read_to_string(decoded(file))),
+    String::from_utf8(read_bytes(path)?)
+        .map_err(|error| anyhow!("cannot read {}: {error}; save it as UTF-8", path.display()))
+}
+
+/// Puts U+FFFD in place of what is not UTF-8.
+pub fn read_file_lossily(path: &Path) -> anyhow::Result<String> {
+    Ok(String::from_utf8_lossy(&read_bytes(path)?).into_owned())
+}
+
+fn read_bytes(path: &Path) -> anyhow::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = match path.to_str() {
+        Some("-") => decoded(io::stdin()).read_to_end(&mut bytes),
+        _ => File::open(path).and_then(|file| decoded(file).read_to_end(&mut bytes)),
     };
-    text.map_err(|error| {
-        let advice = if error.kind() == io::ErrorKind::InvalidData { "; save it as UTF-8" } else { "" };
-        anyhow!("cannot read {}: {error}{advice}", path.display())
-    })
+    read.map(|_| bytes).map_err(|error| anyhow!("cannot read {}: {error}", path.display()))
 }

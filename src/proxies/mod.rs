@@ -1,16 +1,23 @@
 //! Proxies' configurations: the rings that they describe, and the ones under which they place keys as a ring does.
 
+mod choices;
 mod endpoint;
 mod envoy;
 mod haproxy;
+mod harmless;
 mod nginx;
 mod twemproxy;
 
 use anyhow::{Context, bail, ensure};
-use clap::{Args, ValueEnum};
+use clap::ValueEnum;
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use crate::ring::{Definition, Node};
+pub use choices::Choices;
+
+/// The context of an error in the file of further settings.
+const WITH_EXTRA: &str = "with --extra";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -20,29 +27,24 @@ pub enum Format {
     Envoy,
 }
 
-/// An upstream, a backend or a pool.
+/// An upstream, a backend, a pool or a cluster.
 pub struct Pool {
     pub name: String,
-    /// As in a ring file. `None` if it does not hash, and an error if it hashes in a way that no ring does.
-    pub ring: anyhow::Result<Option<Value>>,
-    pub notes: Vec<String>,
+    /// `None` if it does not hash, and an error if it may place keys in a way that no ring does.
+    pub reading: anyhow::Result<Option<Reading>>,
 }
 
-/// What a configuration needs that a ring does not say.
-#[derive(Args, Clone)]
-pub struct Choices {
-    /// For nginx and HAProxy: what to hash, in the proxy's own terms [default: $request_uri, or pathq]
-    #[arg(long, requires = "format")]
-    key: Option<String>,
-    /// For twemproxy: where the pool listens [default: 127.0.0.1:22121]
-    #[arg(long, value_name = "ADDRESS", requires = "format")]
-    listen: Option<String>,
-    /// For twemproxy: the servers speak Redis, not memcached
-    #[arg(long, requires = "format")]
-    redis: bool,
-    /// A file of further settings for the pool, in the proxy's own syntax, such as keepalive or timeout
-    #[arg(long, value_name = "FILE", requires = "format", value_parser = read_extra)]
-    extra: Option<String>,
+/// What a pool that hashes its keys comes to.
+#[derive(Default)]
+pub struct Reading {
+    /// As in a ring file.
+    pub ring: Value,
+    /// Comments for that file.
+    pub notes: Vec<String>,
+    /// What only the operator can check.
+    pub warnings: Vec<String>,
+    /// The names of the harmless settings, which the ring does not keep.
+    pub left_out: IndexSet<String>,
 }
 
 impl Format {
@@ -52,12 +54,16 @@ impl Format {
         let starts = |words: &[&str]| {
             lines().any(|line| line.split_whitespace().next().is_some_and(|word| words.contains(&word)))
         };
+        let holds = |parts: &[&str]| lines().any(|line| parts.iter().any(|part| line.contains(part)));
         Ok(match () {
             _ if starts(&["servers:"]) => Format::Twemproxy,
+            _ if holds(&["static_resources", "staticResources", "envoy.config.cluster"]) => Format::Envoy,
             _ if starts(&["upstream"]) => Format::Nginx,
             _ if starts(&["backend", "defaults", "balance"]) => Format::Haproxy,
-            _ if lines().any(|line| line.contains("upstream ")) => Format::Nginx,
-            _ => bail!("it has no nginx upstream, HAProxy backend or twemproxy pool; if it does, name its --format"),
+            _ if holds(&["upstream "]) => Format::Nginx,
+            _ => bail!(
+                "it has no nginx upstream, HAProxy backend, twemproxy pool or Envoy cluster; if it does, name its --format"
+            ),
         })
     }
 
@@ -66,30 +72,17 @@ impl Format {
             Format::Nginx => nginx::read(text),
             Format::Haproxy => haproxy::read(text),
             Format::Twemproxy => twemproxy::read(text),
-            Format::Envoy => bail!("Envoy's configuration cannot be imported; `ringway identify` finds its ring"),
+            Format::Envoy => envoy::read(text),
         }
     }
 
-    /// Refuses flags that the format has no place for, and a key that would not stay one word.
-    pub fn check(self, choices: &Choices) -> Result<(), &'static str> {
-        let is_word =
-            |key: &String| !key.is_empty() && key.chars().all(|c| c.is_ascii_graphic() && !"\"'\\#;".contains(c));
-        match self {
-            Format::Twemproxy | Format::Envoy if choices.key.is_some() => Err("--key is only for nginx and HAProxy"),
-            _ if self != Format::Twemproxy && (choices.redis || choices.listen.is_some()) => {
-                Err("--listen and --redis are only for twemproxy")
-            }
-            _ if !choices.key.iter().all(is_word) => Err("--key must be one word, with no quotes, backslash, # or ;"),
-            _ => Ok(()),
-        }
-    }
-
-    /// The text does not name the version, so that it changes only when the proxy must.
+    /// The text does not name the version, so that it changes only when the proxy must. With no node up, it is a pool
+    /// that the proxy can start with, and that fails every request.
     pub fn write(self, name: &str, ring: &Definition, choices: &Choices) -> anyhow::Result<String> {
         let (proxy, algorithms): (_, &[_]) = match self {
             Format::Nginx => ("nginx", &["nginx"]),
             Format::Haproxy => ("HAProxy", &["haproxy"]),
-            Format::Twemproxy => ("twemproxy", &["twemproxy"]),
+            Format::Twemproxy => ("twemproxy", &["twemproxy", "twemproxy-modula"]),
             Format::Envoy => ("Envoy", &["envoy", "maglev"]),
         };
         let write = || {
@@ -101,15 +94,7 @@ impl Format {
             );
             ensure!(ring.answering().contains(&true), "it has no node that is up");
             // Ring names may hold a slash or a colon, which not every proxy takes.
-            let name = &name.replace(['/', ':'], "_");
-            let text = self.pool(name, ring, choices)?;
-            if choices.extra.is_some() && self != Format::Envoy {
-                let plain = self.pool(name, ring, &Choices { extra: None, ..choices.clone() })?;
-                let is_same =
-                    self.rings_in(&text).context("in the pool as written with --extra")? == self.rings_in(&plain)?;
-                ensure!(is_same, "--extra would change where keys go");
-            }
-            Ok(text)
+            self.pool(&name.replace(['/', ':'], "_"), ring, choices)
         };
         write().with_context(|| format!("ring {name:?} cannot be written for {proxy}"))
     }
@@ -123,22 +108,6 @@ impl Format {
         };
         Ok(format!("# Written by `ringway export`. Change the ring, not this file.\n{}\n", lines.join("\n")))
     }
-
-    fn rings_in(self, text: &str) -> anyhow::Result<Vec<Option<Value>>> {
-        self.read(text)?.into_iter().map(|pool| pool.ring).collect()
-    }
-}
-
-impl Choices {
-    fn extra_lines(&self, indent: &str) -> Vec<String> {
-        let lines = self.extra.iter().flat_map(|extra| extra.split(['\r', '\n'])).map(str::trim);
-        // A YAML file may start with a marker, which has no place in the middle of a pool.
-        lines.filter(|line| !matches!(*line, "" | "---")).map(|line| format!("{indent}{line}")).collect()
-    }
-}
-
-fn read_extra(path: &str) -> anyhow::Result<String> {
-    crate::files::text::read_file(path.as_ref())
 }
 
 /// What `write` makes of each node, with a failure naming the node.

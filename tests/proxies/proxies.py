@@ -113,6 +113,7 @@ class Nginx(Proxy):
 
 class Haproxy(Proxy):
     format = "haproxy"
+    mode = "http"
 
     def configure(self) -> list[object]:
         main, pid = self.folder / "main.cfg", self.folder / "pid"
@@ -120,7 +121,7 @@ class Haproxy(Proxy):
             global
                 maxconn 100
             defaults
-                mode http
+                mode {self.mode}
                 timeout connect 2s
                 timeout client 30s
                 timeout server 30s
@@ -130,6 +131,14 @@ class Haproxy(Proxy):
                 default_backend {self.name}\n""")
         self.reload = f"haproxy -c -f {main} -f {self.file} && kill -USR2 $(cat {pid})"
         return ["haproxy", "-W", "-p", pid, "-f", main, "-f", self.file]
+
+
+class HaproxyForTcp(Haproxy):
+    mode = "tcp"
+
+    def reached(self, keys: list[str] = KEYS) -> list[str]:
+        """A connection for each key, as each is routed whole."""
+        return [server for key in keys for server in Proxy.reached(self, [key])]
 
 
 class Twemproxy(Proxy):

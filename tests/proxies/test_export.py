@@ -7,7 +7,7 @@ import time
 from peers import PASSWORD, Redis
 from support import Process, Ring, Ringway, free_port, until
 
-from proxies import KEYS, Envoy, Haproxy, Nginx, Proxy, ProxyCase, Twemproxy, free_address, start_web
+from proxies import KEYS, Envoy, Haproxy, HaproxyForTcp, Nginx, Proxy, ProxyCase, Twemproxy, free_address, start_web
 
 # Each is also the name of an algorithm that it can express.
 FORMATS = ["nginx", "haproxy", "twemproxy", "envoy"]
@@ -64,6 +64,9 @@ class Placement(ProxyCase):
     def test_twemproxy(self) -> None:
         self.follows(Twemproxy, "twemproxy", hash="murmur", hash_tag="()")
 
+    def test_twemproxys_modula(self) -> None:
+        self.follows(Twemproxy, "twemproxy-modula", hash="jenkins")
+
     def test_envoy(self) -> None:
         self.follows(Envoy, "envoy", min_ring_size=300)
 
@@ -105,6 +108,22 @@ class Placement(ProxyCase):
             self.address = free_address()
             self.define("haproxy", nodes, hash=hash, avalanche=avalanche)
             self.assert_agrees(self.export_and_start(Haproxy), 3)
+
+    def test_haproxy_hashes_the_default_key_under_defaults_for_tcp(self) -> None:
+        nodes = [{"id": str(id), "address": address} for id, address in enumerate(self.servers(Haproxy, 3), 1)]
+        self.define("haproxy", nodes)
+        self.assert_agrees(self.export_and_start(HaproxyForTcp), 3)
+
+    def test_envoy_sees_an_export_through_a_link(self) -> None:
+        a, b = self.servers(Envoy, 2)
+        (self.folder / "elsewhere").mkdir()
+        self.file.symlink_to("elsewhere/real.json")
+        self.define("envoy", [a])
+        proxy = self.export_and_start(Envoy)
+        self.ring.call("PUT", "?force=true", {"nodes": [a, b]})
+        self.output("export", self.ring.name, "--format", "envoy", "--out", self.file)
+        self.assert_agrees(proxy, 2)
+        self.assertEqual(str(self.file.readlink()), "elsewhere/real.json")
 
     def test_nginx_keeps_to_the_circle_when_most_nodes_are_down(self) -> None:
         down = [{"id": free_address(), "state": "down"} for _ in range(40)]
@@ -207,8 +226,15 @@ class Refusals(ProxyCase):
             ("nginx", "least_conn;", "would change where keys go"),
             ("nginx", "backup {", "with --extra"),
             ("haproxy", "hash-type consistent djb2", "would change where keys go"),
+            ("nginx", "zone web 64k;\nkeepalive 32", "line 2: `keepalive` lacks its semicolon"),
+            ("nginx", "hash $host consistent;", "`hash` would change where keys go"),
+            ("nginx", "} upstream other {", "out of place"),
+            ("haproxy", "balance uri", "line 1: `balance` would change where keys go"),
+            ("haproxy", "default-server check disabled", "`disabled` would change where keys go"),
+            ("haproxy", "mode tcp", "needs `mode http`"),
             ("haproxy", "stick on src", "`stick`"),
-            ("twemproxy", "auto_eject_hosts: true", "auto_eject_hosts"),
+            ("twemproxy", "auto_eject_hosts: true", "`auto_eject_hosts` would have twemproxy move"),
+            ("twemproxy", "redis: true", "set by --redis"),
             ("twemproxy", "hash_tag: '{}'", "would change where keys go"),
             ("envoy", "lbPolicy: RANDOM", "`lbPolicy`"),
             ("envoy", "- connect_timeout", "not a map"),

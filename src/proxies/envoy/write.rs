@@ -1,12 +1,14 @@
-//! An Envoy cluster, as a file for its cluster discovery service.
+//! From a ring to a file for Envoy's cluster discovery service.
 
 use std::net::IpAddr;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 use serde_json::{Map, Value, json};
 
-use super::endpoint::Endpoint;
-use super::{Choices, each, up};
+use super::{HARMLESS, parse, snake_case};
+use crate::proxies::endpoint::Endpoint;
+use crate::proxies::harmless::{moves_keys, unknown};
+use crate::proxies::{Choices, WITH_EXTRA, each, up};
 use crate::ring::Definition;
 
 pub fn write(name: &str, ring: &Definition, choices: &Choices) -> anyhow::Result<String> {
@@ -43,19 +45,18 @@ pub fn write(name: &str, ring: &Definition, choices: &Choices) -> anyhow::Result
         "common_lb_config": {"healthy_panic_threshold": {"value": 0}},
         "load_assignment": {"cluster_name": name, "endpoints": [{"lb_endpoints": endpoints}]},
     });
-    if let Some(extra) = &choices.extra {
-        let fields: Map<String, Value> =
-            serde_saphyr::from_str(extra).context("--extra is not a map of a cluster's fields")?;
-        for (field, value) in fields {
-            // Envoy takes each name in camel case too.
-            let is_about_placing = ["lb", "load", "type"].iter().any(|word| field.to_lowercase().contains(word))
-                && !field.starts_with("typed");
-            ensure!(
-                !is_about_placing && cluster.get(&field).is_none(),
-                "`{field}` in --extra could change where keys go"
-            );
-            cluster[field] = value;
+    add_extra(&mut cluster, choices.extra()).context(WITH_EXTRA)?;
+    Ok(format!("{:#}\n", json!({"resources": [cluster]})))
+}
+
+fn add_extra(cluster: &mut Value, extra: &str) -> anyhow::Result<()> {
+    let fields: Option<Map<String, Value>> = parse(extra).context("it is not a map of a cluster's fields")?;
+    for (field, value) in fields.into_iter().flatten() {
+        match snake_case(&field) {
+            name if HARMLESS.has(&name) => cluster[field] = value,
+            name if cluster.get(&name).is_some() => return Err(moves_keys(&field)),
+            _ => return Err(unknown(&field)),
         }
     }
-    Ok(format!("{:#}\n", json!({"resources": [cluster]})))
+    Ok(())
 }
