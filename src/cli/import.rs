@@ -28,6 +28,7 @@ pub struct ImportOptions {
 pub fn run(options: &ImportOptions) -> anyhow::Result<()> {
     // The proxies take any bytes in a comment.
     let text = text::read_file_lossily(&options.file)?;
+    let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
     let documents = documents(&text, options).with_context(|| format!("cannot import {}", options.file.display()))?;
     Ok(write!(io::stdout(), "{}", documents.join("---\n"))?)
 }

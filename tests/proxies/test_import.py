@@ -285,6 +285,12 @@ class Import(ProxyCase):
         self.file.write_bytes(b"upstream web { hash $uri consistent; server unix:/run/b\xfccher; }")
         self.assert_refused(self.ringway("import", self.file), "UTF-8")
 
+    def test_includes_cannot_make_a_small_text_huge(self) -> None:
+        pools = "".join(f"upstream u{number} {{ include *b; }}" for number in range(2000))
+        for path, text in [("b", "server 10.0.0.1;" * 2000), ("a" * 2000, "")]:
+            dump = f"# configuration file /main:\n{pools}\n# configuration file /{path}:\n{text}"
+            self.assert_refused(self.ringway("import", "-", given=dump), "over 1 MiB")
+
     def test_a_pool_can_be_taken_without_one_that_is_refused(self) -> None:
         text = "upstream a { ip_hash; server a:1; } upstream b { hash $uri consistent; server b:1; }"
         self.assert_refused(self.ringway("import", "-", given=text), "pass --pool b\n")

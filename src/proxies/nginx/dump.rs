@@ -10,8 +10,8 @@ use wildmatch::WildMatch;
 use super::syntax::{Statement, statements};
 use crate::proxies::harmless::shown;
 
-/// How many statements and paths all includes together may go through, so that a small text cannot become a huge one.
-const MOST_INCLUDED: usize = 200_000;
+/// How many bytes the pools' includes may go through beyond the text's own, so that a small text cannot become a huge one.
+const SPARE_BYTES: usize = 1 << 20;
 
 pub struct Files<'a> {
     /// In the order of the text.
@@ -20,12 +20,13 @@ pub struct Files<'a> {
     by_path: BTreeMap<&'a str, usize>,
     /// That of the main file, where relative paths start.
     folder: &'a str,
-    included: Cell<usize>,
+    bytes_left: Cell<usize>,
 }
 
 impl<'a> Files<'a> {
     pub fn parse(text: &'a str) -> anyhow::Result<Files<'a>> {
-        let mut files = Files { statements: Vec::new(), by_path: BTreeMap::new(), folder: "", included: Cell::new(0) };
+        let bytes_left = Cell::new(text.len() + SPARE_BYTES);
+        let mut files = Files { statements: Vec::new(), by_path: BTreeMap::new(), folder: "", bytes_left };
         let (mut start, mut first_line, mut end) = (0, 1, 0);
         for (line, number) in text.split_inclusive('\n').zip(1..) {
             let path = line.trim().strip_prefix("# configuration file ").and_then(|rest| rest.strip_suffix(':'));
@@ -60,7 +61,8 @@ impl<'a> Files<'a> {
             };
             for file in self.matching(pattern).with_context(|| format!("line {line}"))?.into_iter().rev() {
                 ensure!(seen.insert(file), "line {line}: {} includes a file for the second time", shown(pattern));
-                self.count(self.statements[file].len())?;
+                let words = self.statements[file].iter().flat_map(|statement| &statement.words);
+                self.spend(self.statements[file].len() + words.map(String::len).sum::<usize>())?;
                 ahead.extend(self.statements[file].iter().rev());
             }
         }
@@ -68,6 +70,7 @@ impl<'a> Files<'a> {
     }
 
     fn matching(&self, pattern: &str) -> anyhow::Result<Vec<usize>> {
+        self.spend(self.folder.len())?;
         let whole = if pattern.starts_with('/') { pattern.to_owned() } else { format!("{}{pattern}", self.folder) };
         if let Some(&file) = self.by_path.get(whole.as_str()) {
             return Ok(vec![file]);
@@ -75,17 +78,26 @@ impl<'a> Files<'a> {
         if self.by_path.is_empty() || !whole.contains(['*', '?']) || whole.contains('[') {
             bail!("`include` names {}, which is not in this text; import what `nginx -T` prints", shown(pattern));
         }
-        self.count(self.by_path.len())?;
+        let (start, wild) = whole.split_at(whole.find(['*', '?']).unwrap_or(0));
         // A wildcard stands for no slash, and for no dot that starts a name.
-        let (matcher, shape) =
-            (WildMatch::new(&whole), |path: &str| ["/", "/."].map(|part| path.matches(part).count()));
-        let found = self.by_path.iter().filter(|(path, _)| shape(path) == shape(&whole) && matcher.matches(path));
-        Ok(found.map(|(_, &file)| file).collect())
+        let shape = |path: &str| ["/", "/."].map(|part| path.matches(part).count());
+        let (matcher, wanted, mut found) = (WildMatch::new(wild), shape(&whole), Vec::new());
+        for (path, &file) in self.by_path.range(start..) {
+            let Some(end) = path.strip_prefix(start) else { break };
+            self.spend(path.len() + end.len().saturating_mul(wild.len()))?;
+            found.extend((shape(path) == wanted && matcher.matches(end)).then_some(file));
+        }
+        Ok(found)
     }
 
-    fn count(&self, more: usize) -> anyhow::Result<()> {
-        self.included.update(|included| included + more);
-        ensure!(self.included.get() <= MOST_INCLUDED, "the pools' includes come to over {MOST_INCLUDED} lines");
+    /// Once they have run out, the text is refused whole.
+    fn spend(&self, bytes: usize) -> anyhow::Result<()> {
+        self.bytes_left.update(|left| left.saturating_sub(bytes));
+        self.check_size()
+    }
+
+    pub fn check_size(&self) -> anyhow::Result<()> {
+        ensure!(self.bytes_left.get() > 0, "its pools' includes add over 1 MiB to it; import a part at a time");
         Ok(())
     }
 }

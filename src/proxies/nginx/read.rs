@@ -37,6 +37,7 @@ pub fn read(text: &str) -> anyhow::Result<Vec<Pool>> {
             // Anything but a lone closing brace stays in the body, and is refused there.
             let is_closed = rest[last].words.is_empty() && rest[last].end == Some('}');
             let body = files.expand(&rest[..last + usize::from(!is_closed)]);
+            files.check_size()?;
             pools.push(Pool { name: name.clone(), reading: body.and_then(|body| reading_of(&body)) });
         }
     }
