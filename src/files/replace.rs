@@ -8,20 +8,38 @@ use tempfile::NamedTempFile;
 
 /// Linux's limit on a chain of links.
 const MOST_LINKS: usize = 40;
+/// How the proxies' settings for a password or a key start, in lower case and with single spaces.
+const SECRETS: [&str; 8] = [
+    " redis_auth:",
+    " stats auth ",
+    " send auth ",
+    "-header authorization ",
+    " hdr authorization ",
+    "\"key\": \"authorization\"",
+    "\"private_key\":",
+    "\"privatekey\":",
+];
 
 /// Writes a file so that a reader sees all of the old or all of the new, unless it can only be written in place. It
 /// keeps its owner, group and permissions, and a link stays a link.
+///
+/// A new file that holds a secret is for its owner alone. An old one that everyone can read is refused, as only the
+/// operator knows who needs to read it.
 pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let (links, file) = follow(path)?;
+    let ((links, file), is_secret) = (follow(path)?, holds_a_secret(contents));
     // Such a link, as /dev/stdout is, stands for a file that is already open.
     if links.iter().any(|link| link.starts_with("/proc")) {
         return fs::write(path, contents);
     }
     match fs::metadata(&file).ok() {
         Some(old) if !old.is_file() => return fs::write(file, contents),
+        Some(old) if is_secret && os::is_public(&old) => {
+            let cause = "it would hold a secret, and everyone can read it; give it to the proxy's user or group, and `chmod o-r` it";
+            return Err(io::Error::new(ErrorKind::PermissionDenied, cause));
+        }
         Some(_) if is_mounted(&file) => overwrite(&file, contents)?,
         old => {
-            let mut draft = draft_beside(&file, |draft| os::create(draft, old.is_some()))?;
+            let mut draft = draft_beside(&file, |draft| os::create(draft, is_secret || old.is_some()))?;
             old.map_or(Ok(()), |old| os::copy_access(&old, draft.as_file()))?;
             draft.write_all(contents)?;
             draft.as_file().sync_all()?;
@@ -31,6 +49,13 @@ pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
     // Envoy watches for a move onto the very path that it was given. Other readers need none, so this may fail.
     links.iter().for_each(|link| _ = os::renew(link));
     Ok(())
+}
+
+fn holds_a_secret(contents: &[u8]) -> bool {
+    let text = Vec::from_iter(String::from_utf8_lossy(contents).split_whitespace()).join(" ").to_ascii_lowercase();
+    // HAProxy's arguments may be quoted, or have their spaces escaped.
+    let unquoted = text.replace(['"', '\'', '\\'], "");
+    SECRETS.iter().any(|secret| text.contains(secret) || unquoted.contains(secret))
 }
 
 /// The links that lead from a path to its file, and that file, which need not exist.
@@ -89,12 +114,16 @@ mod os {
         File::options().write(true).create_new(true).mode(if is_private { 0o600 } else { 0o666 }).open(path)
     }
 
+    pub fn is_public(file: &Metadata) -> bool {
+        file.mode() & 0o004 != 0
+    }
+
     /// Only root may give a file away. That is no loss if all who could read the old one can read the new.
     pub fn copy_access(old: &Metadata, new: &File) -> io::Result<()> {
         let (owner, group, mode) = (old.uid(), old.gid(), old.mode());
         let keeps_group = fchown(new, None, Some(group)).is_ok() || mode & 0o040 == 0;
         let keeps_owner = fchown(new, Some(owner), None).is_ok() || owner == 0;
-        if !(keeps_group && keeps_owner) && mode & 0o004 == 0 {
+        if !(keeps_group && keeps_owner) && !is_public(old) {
             let cause = format!(
                 "only root could keep its owner and group, {owner}:{group}; make this user its owner, and a member of that group"
             );
@@ -118,6 +147,10 @@ mod os {
 
     pub fn create(path: &Path, _is_private: bool) -> io::Result<File> {
         File::create_new(path)
+    }
+
+    pub fn is_public(_file: &Metadata) -> bool {
+        false
     }
 
     pub fn copy_access(old: &Metadata, new: &File) -> io::Result<()> {

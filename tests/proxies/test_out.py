@@ -36,6 +36,23 @@ class Out(ProxyCase):
             self.output(*self.export)
             self.assertEqual(reader.read(), "old")
 
+    def test_only_a_file_with_a_secret_is_made_private(self) -> None:
+        for extra, mode in [("timeout: 400", 0o644), ("redis_auth: sesame", 0o600)]:
+            self.file.unlink(missing_ok=True)
+            command = [BINARY, *self.export, "--redis", "--extra", "-"]
+            subprocess.run(command, input=extra.encode(), env=self.variables(), umask=0o022, check=True)
+            self.assertEqual(self.access()[2], mode)
+
+    def test_a_secret_is_not_put_in_a_file_that_everyone_can_read(self) -> None:
+        self.file.write_text("old")
+        self.file.chmod(0o644)
+        done = self.ringway(*self.export, "--extra", "-", given="redis_auth: sesame")
+        self.assert_refused(done, "everyone can read it")
+        self.assertEqual(self.file.read_text(), "old")
+        self.file.chmod(0o640)
+        self.output(*self.export, "--extra", "-", given="redis_auth: sesame")
+        self.assertEqual(self.access()[2], 0o640)
+
     @as_root
     def test_it_keeps_its_owner_group_and_permissions(self) -> None:
         self.give_away(0o640)
