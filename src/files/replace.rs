@@ -123,7 +123,7 @@ mod os {
         let (owner, group, mode) = (old.uid(), old.gid(), old.mode());
         let keeps_group = fchown(new, None, Some(group)).is_ok() || mode & 0o040 == 0;
         let keeps_owner = fchown(new, Some(owner), None).is_ok() || owner == 0;
-        if !(keeps_group && keeps_owner) && !is_public(old) {
+        if !(is_public(old) || (keeps_group && keeps_owner)) {
             let cause = format!(
                 "only root could keep its owner and group, {owner}:{group}; make this user its owner, and a member of that group"
             );
