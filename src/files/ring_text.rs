@@ -1,6 +1,6 @@
 //! A ring as tidy YAML, which `apply` reads back to the same answers.
 
-use crate::ring::{Definition, Node, SettingValue};
+use crate::ring::{Definition, Node, ProxySettings, SettingValue};
 use crate::wire::Table;
 
 /// One document, which starts with the notes as comments.
@@ -14,8 +14,9 @@ pub fn document(name: &str, ring: &Definition, notes: &[String]) -> String {
         SettingValue::Name(text) => format!("{name}: {}", scalar(text)),
         value => format!("{name}: {value}"),
     }));
-    // Left out, it would keep whatever tag the ring has there.
+    // Left out, these would keep whatever the ring has there.
     lines.push(format!("hash_tag: {}", quoted(&placement.hash_tag.map(|tag| tag.to_string()).unwrap_or_default())));
+    lines.extend(ProxySettings::apply_to(placement.algorithm().name).then(|| format!("proxy: {}", placement.proxy)));
     lines.push(format!("copies: {}", ring.copies));
     lines.push(if ring.nodes.is_empty() { "nodes: []" } else { "nodes:" }.to_owned());
     lines.extend(ring.nodes.values().map(|node| format!("  - {}", node_text(node))));

@@ -12,8 +12,18 @@ use crate::ring::Setting;
 /// Every other scalar is text, exactly as typed. YAML would make the id `0x10` into 16, the zone
 /// `no` into false and the label `1.10` into 1.1.
 fn is_typed(field: &str) -> bool {
-    ["copies", "weight", "ttl_seconds", "forget_seconds", "version", "self_registered", "checked", "pending"]
-        .contains(&field)
+    [
+        "copies",
+        "weight",
+        "ttl_seconds",
+        "forget_seconds",
+        "version",
+        "redis_db",
+        "self_registered",
+        "checked",
+        "pending",
+    ]
+    .contains(&field)
         || Setting::named(field).is_some_and(|setting| setting.choices().is_empty())
 }
 

@@ -7,13 +7,13 @@ use super::Format;
 /// What a configuration needs that a ring does not say.
 #[derive(Args, Clone)]
 pub struct Choices {
-    /// For nginx and HAProxy: what to hash, in the proxy's own terms [default: $request_uri, or pathq]
+    /// For nginx and HAProxy: what to hash, in the proxy's own terms [default: the ring's proxy.key, or else $request_uri or pathq]
     #[arg(long, requires = "format")]
     pub(super) key: Option<String>,
     /// For twemproxy: where the pool listens [default: 127.0.0.1:22121]
     #[arg(long, value_name = "ADDRESS", requires = "format")]
     pub(super) listen: Option<String>,
-    /// For twemproxy: the servers speak Redis, not memcached
+    /// For twemproxy: the servers speak Redis, not memcached, if the ring does not say so itself
     #[arg(long, requires = "format")]
     pub(super) redis: bool,
     /// A file of further settings for the pool, in the proxy's own syntax, such as keepalive or timeout

@@ -92,7 +92,6 @@ impl Format {
                 self == Format::Twemproxy || ring.placement.hash_tag.is_none(),
                 "it has a hash_tag, which {proxy} does not"
             );
-            ensure!(ring.answering().contains(&true), "it has no node that is up");
             // Ring names may hold a slash or a colon, which not every proxy takes.
             self.pool(&name.replace(['/', ':'], "_"), ring, choices)
         };
@@ -107,6 +106,16 @@ impl Format {
             Format::Envoy => return envoy::write(name, ring, choices),
         };
         Ok(format!("# Written by `ringway export`. Change the ring, not this file.\n{}\n", lines.join("\n")))
+    }
+}
+
+/// What to hash. A flag may not overrule the ring, as every proxy must hash the same.
+fn key<'a>(ring: &'a Definition, flag: Option<&'a str>, default: &'a str) -> anyhow::Result<&'a str> {
+    match (ring.placement.proxy.key.as_deref(), flag) {
+        (Some(kept), Some(flag)) if kept != flag => {
+            bail!("its proxy.key is {kept:?}, and another would move every key; leave out --key, or change the ring")
+        }
+        (kept, flag) => Ok(kept.or(flag).unwrap_or(default)),
     }
 }
 

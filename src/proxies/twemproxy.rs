@@ -15,6 +15,7 @@ const MEMCACHED_PORT: u16 = 11211;
 /// Each `distribution` that hashes, with its algorithm. The default is first.
 const ALGORITHMS: [(&str, &str); 2] = [("ketama", "twemproxy"), ("modula", "twemproxy-modula")];
 const PLACING: Names = Names("distribution hash hash_tag servers");
+const KEPT: Names = Names("redis redis_db");
 const HARMLESS: Names = Names(
     "auto_eject_hosts backlog client_connections listen preconnect redis redis_auth redis_db reuseport
      server_connections server_failure_limit server_retry_timeout tcpkeepalive timeout",
@@ -38,7 +39,7 @@ fn reading_of(pool: &Value) -> anyhow::Result<Option<Reading>> {
     };
     let servers = pool["servers"].as_array().context("it has no list of `servers`")?;
     let names = pool.as_object().into_iter().flat_map(|fields| fields.keys());
-    let left_out = IndexSet::from_iter(names.filter(|name| !PLACING.has(name)).cloned());
+    let left_out = IndexSet::from_iter(names.filter(|name| !PLACING.has(name) && !KEPT.has(name)).cloned());
     if let Some(name) = left_out.iter().find(|name| !HARMLESS.has(name)) {
         return Err(unknown(name));
     }
@@ -47,8 +48,21 @@ fn reading_of(pool: &Value) -> anyhow::Result<Option<Reading>> {
         node_of(server).with_context(|| format!("server {}", Quoted(server)))
     };
     let nodes = servers.iter().map(node).collect::<anyhow::Result<Value>>()?;
-    let ring = json!({"algorithm": algorithm, "hash": pool["hash"], "hash_tag": pool["hash_tag"], "nodes": nodes});
+    let ring = json!({
+        "algorithm": algorithm, "hash": pool["hash"], "hash_tag": pool["hash_tag"], "proxy": proxy_of(pool)?,
+        "nodes": nodes,
+    });
     Ok(Some(Reading { ring, left_out, ..Reading::default() }))
+}
+
+fn proxy_of(pool: &Value) -> anyhow::Result<Value> {
+    Ok(match pool["redis"].as_str() {
+        Some("true") => {
+            json!({"protocol": "redis", "redis_db": Some(&pool["redis_db"]).filter(|number| **number != 0)})
+        }
+        Some("false") | None => json!({}),
+        Some(other) => bail!("`redis` is {}, and must be true or false", shown(other)),
+    })
 }
 
 fn node_of(server: &str) -> anyhow::Result<Value> {
@@ -70,11 +84,13 @@ fn node_of(server: &str) -> anyhow::Result<Value> {
 }
 
 pub fn write(name: &str, ring: &Definition, choices: &Choices) -> anyhow::Result<Vec<String>> {
+    let placement = &ring.placement;
+    let is_redis = choices.redis || placement.proxy.is_redis();
     // Every server is named, so that what is hashed does not depend on its address.
     let mut servers = each(up(ring), |node| {
         ensure!(node.id.chars().all(|c| c.is_ascii_graphic()), "a server's name must be ASCII, with no spaces");
         let place = match Endpoint::parse(node.address())? {
-            Endpoint::Host(_, None) if choices.redis => bail!("give it an address with a port"),
+            Endpoint::Host(_, None) if is_redis => bail!("give it an address with a port"),
             Endpoint::Host(host, port) => format!("{host}:{}", port.unwrap_or(MEMCACHED_PORT)),
             Endpoint::Socket(path) => path.to_owned(),
         };
@@ -84,15 +100,15 @@ pub fn write(name: &str, ring: &Definition, choices: &Choices) -> anyhow::Result
         // twemproxy does not start with a pool that has none.
         servers.push("    - /dev/null:1 none".to_owned());
     }
-    let placement = &ring.placement;
     let is_modula = placement.algorithm().name == ALGORITHMS[1].1;
     let settings = [
         ("listen", choices.listen.as_deref().unwrap_or("127.0.0.1:22121").to_owned()),
-        ("redis", choices.redis.to_string()),
+        ("redis", is_redis.to_string()),
         ("distribution", ALGORITHMS[usize::from(is_modula)].0.to_owned()),
         ("hash", placement.settings().name("hash").to_owned()),
     ];
     let settings = settings.into_iter().chain(placement.hash_tag.map(|tag| ("hash_tag", tag.to_string())));
+    let settings = settings.chain(placement.proxy.redis_db.map(|number| ("redis_db", number.to_string())));
     let settings = settings.chain([("auto_eject_hosts", "false".to_owned())]);
     let mut settings = IndexMap::from_iter(settings.map(|(name, value)| (name.to_owned(), value)));
     add_extra(&mut settings, choices.extra()).context(WITH_EXTRA)?;
@@ -111,8 +127,13 @@ fn add_extra(settings: &mut IndexMap<String, String>, extra: &str) -> anyhow::Re
     for document in yaml::documents(&extra)?.into_iter().filter(|document| !document.is_null()) {
         let Value::Object(fields) = document else { bail!("it is not a map of a pool's settings") };
         for (name, value) in fields {
+            let value = match value {
+                Value::String(text) => Some(text),
+                Value::Number(number) => Some(number.to_string()),
+                _ => None,
+            };
             match (name.as_str(), settings.get(&name)) {
-                (_, Some(written)) if value == **written => {}
+                (_, written @ Some(_)) if written == value.as_ref() => {}
                 ("auto_eject_hosts", _) => bail!(
                     "`auto_eject_hosts` would have twemproxy move a dead server's keys without the ring; \
                      leave it out, and let `ringway sync --check` take such a server out"
@@ -121,8 +142,8 @@ fn add_extra(settings: &mut IndexMap<String, String>, extra: &str) -> anyhow::Re
                 (name, written) if written.is_some() || PLACING.has(name) => return Err(moves_keys(name)),
                 (name, _) if !HARMLESS.has(name) => return Err(unknown(name)),
                 _ => {
-                    let value = value.as_str().with_context(|| format!("{} takes one value", shown(&name)))?;
-                    settings.insert(name, value.to_owned());
+                    let value = value.with_context(|| format!("{} takes one value", shown(&name)))?;
+                    settings.insert(name, value);
                 }
             }
         }

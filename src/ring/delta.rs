@@ -156,7 +156,9 @@ impl<'a> Delta<'a> {
         let mut names = before.placement.differences(&after.placement);
         if names == ["algorithm"] {
             let settings = [before, after].map(|side| side.placement.settings().0.keys().copied());
-            names.extend(settings.into_iter().flatten().collect::<BTreeSet<_>>().into_iter().chain(["hash_tag"]));
+            names.extend(
+                settings.into_iter().flatten().collect::<BTreeSet<_>>().into_iter().chain(["hash_tag", "proxy"]),
+            );
         }
         let read = |name: &str, side @ Definition { placement, copies, .. }: &Definition| match name {
             "handoff" => side.phase().map(|phase| phase.to_string()),
@@ -164,6 +166,7 @@ impl<'a> Delta<'a> {
             "unconfirmed" => Some(side.is_unconfirmed.to_string()),
             "algorithm" => Some(placement.algorithm().name.to_owned()),
             "hash_tag" => placement.hash_tag.map(|tag| tag.to_string()),
+            "proxy" => (!placement.proxy.is_empty()).then(|| placement.proxy.to_string()),
             "copies" => Some(copies.to_string()),
             setting => placement.settings().0.get(setting).map(ToString::to_string),
         };

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use super::algorithm::{Algorithm, Recipe, Weights};
-use super::{HashTag, Invalid, Node, Quoted, Settings};
+use super::{HashTag, Invalid, Node, ProxySettings, Quoted, Settings};
 
 /// Everything besides the nodes that decides where keys go.
 #[derive(Clone, Debug)]
@@ -10,6 +10,8 @@ pub struct Placement {
     /// A value for each of the algorithm's settings, in its order.
     settings: Settings,
     pub hash_tag: Option<HashTag>,
+    /// No lookup depends on them, but under others a proxy sends the same requests elsewhere.
+    pub proxy: ProxySettings,
     /// The settings, as the algorithm's own type.
     recipe: Arc<dyn Recipe>,
 }
@@ -21,12 +23,19 @@ pub struct PlacementSpec {
     pub settings: Settings,
     /// Empty for none.
     pub hash_tag: Option<String>,
+    pub proxy: Option<ProxySettings>,
 }
 
 impl Placement {
     pub fn defaults(algorithm: &'static Algorithm) -> Placement {
         let settings = Settings(algorithm.settings.iter().map(|setting| (setting.name, setting.default())).collect());
-        Placement { algorithm, recipe: (algorithm.recipe)(&settings), settings, hash_tag: None }
+        Placement {
+            algorithm,
+            recipe: (algorithm.recipe)(&settings),
+            settings,
+            hash_tag: None,
+            proxy: ProxySettings::default(),
+        }
     }
 
     /// Applies `spec`. A new algorithm starts from its own defaults.
@@ -34,7 +43,7 @@ impl Placement {
     /// This asks only that the values be of the right kinds, so that a stored ring always reads.
     /// New settings must also pass [`Recipe::check_settings`].
     pub fn with(&self, spec: &PlacementSpec) -> Result<Placement, Invalid> {
-        let Placement { algorithm, mut settings, hash_tag, .. } = match spec.algorithm {
+        let Placement { algorithm, mut settings, hash_tag, proxy, .. } = match spec.algorithm {
             Some(algorithm) if algorithm != self.algorithm => Placement::defaults(algorithm),
             _ => self.clone(),
         };
@@ -49,7 +58,10 @@ impl Placement {
             Some("") => None,
             Some(text) => Some(parse_hash_tag(text)?),
         };
-        Ok(Placement { algorithm, recipe: (algorithm.recipe)(&settings), settings, hash_tag })
+        let proxy = spec.proxy.clone().unwrap_or(proxy);
+        // Even a stored ring is held to this, as the text goes into a proxy's configuration.
+        proxy.check(algorithm.name)?;
+        Ok(Placement { algorithm, recipe: (algorithm.recipe)(&settings), settings, hash_tag, proxy })
     }
 
     pub fn algorithm(&self) -> &'static Algorithm {
@@ -93,7 +105,9 @@ impl Placement {
             return vec!["algorithm"];
         }
         let settings = self.settings.0.iter().filter(|&(name, value)| other.settings.0.get(name) != Some(value));
-        settings.map(|(&name, _)| name).chain((self.hash_tag != other.hash_tag).then_some("hash_tag")).collect()
+        let others =
+            [(self.hash_tag != other.hash_tag).then_some("hash_tag"), (self.proxy != other.proxy).then_some("proxy")];
+        settings.map(|(&name, _)| name).chain(others.into_iter().flatten()).collect()
     }
 }
 

@@ -10,12 +10,13 @@ use sha2::{Digest, Sha256};
 
 use super::layout::{SlotTable, TableChange};
 use super::{
-    Algorithm, Definition, Handoff, Mode, Node, NodeIndex, Nodes, Phase, Placement, PlacementSpec, Setting,
-    SettingValue, Settings,
+    Algorithm, Definition, Handoff, Mode, Node, NodeIndex, Nodes, Phase, Placement, PlacementSpec, ProxySettings,
+    Setting, SettingValue, Settings,
 };
 
-/// Format 2 adds `listed`, `checked`, `table_changes` and `handoff`. Format 3 adds `mode`, `pending` and `unconfirmed`.
-/// A ring is written in the first that can hold it, so that followers of earlier releases go on reading it.
+/// Format 2 adds `listed`, `checked`, `table_changes` and `handoff`. Format 3 adds `mode`, `pending`, `unconfirmed`,
+/// `proxy`, and some hashes and an algorithm. A ring is written in the first that can hold it, so that followers of
+/// earlier releases go on reading it.
 pub const LATEST_FORMAT: i64 = 3;
 /// Format 1 writes these in this order, as `null` where they do not apply.
 const FIRST_SETTINGS: [&str; 5] = ["points", "hash", "hash_tag", "arguments", "slots"];
@@ -87,6 +88,8 @@ struct StoredRing<'a> {
     pending: Vec<StoredNode<'a>>,
     #[serde(default, skip_serializing_if = "is_default")]
     unconfirmed: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    proxy: ProxySettings,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -144,8 +147,13 @@ impl Definition {
     /// The first format that can hold it.
     pub fn format(&self) -> i64 {
         let is_of_format_2 = |node: &Arc<Node>| node.checked || (node.has_ttl() && !node.self_registered);
+        let is_of_format_3 = |Definition { placement, .. }: &Definition| {
+            !placement.proxy.is_empty()
+                || placement.algorithm().name == "twemproxy-modula"
+                || ["hsieh", "jenkins", "source"].contains(&placement.settings().name("hash"))
+        };
         match () {
-            _ if self.is_data() => 3,
+            _ if self.is_data() || is_of_format_3(self) || self.other_side().is_some_and(is_of_format_3) => 3,
             _ if self.handoff.is_some()
                 || !self.table.changes.is_empty()
                 || self.nodes.values().any(is_of_format_2) =>
@@ -238,6 +246,7 @@ impl<'a> From<&'a Definition> for StoredRing<'a> {
             mode: definition.is_data().then_some(StoredMode::Data),
             pending: definition.pending.values().map(|node| StoredNode::from(&**node)).collect(),
             unconfirmed: definition.is_unconfirmed,
+            proxy: placement.proxy.clone(),
         }
     }
 }
@@ -247,7 +256,7 @@ impl StoredRing<'_> {
         let hash_tag = self.settings.shift_remove("hash_tag").flatten().map(|tag| tag.to_string());
         let given = self.settings.into_iter().filter_map(|(name, value)| Some((name, value?)));
         let settings = given.map(|(name, value)| Some((Setting::named(name)?.name, value))).collect::<Option<_>>()?;
-        let spec = PlacementSpec { algorithm: None, settings: Settings(settings), hash_tag };
+        let spec = PlacementSpec { algorithm: None, settings: Settings(settings), hash_tag, proxy: Some(self.proxy) };
         let placement = Placement::defaults(Algorithm::named(self.algorithm).ok()?).with(&spec).ok()?;
         let (slots, handoff) = match self.handoff {
             None => (slots, None),

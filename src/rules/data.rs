@@ -126,6 +126,13 @@ pub(super) fn judge_handoff(
             some_of(&exports)
         ));
     }
+    if old.placement.proxy != new.placement.proxy {
+        doubts.push(
+            "`proxy` would change, so a proxy would look for data under other keys or in another database, and no \
+             handoff sees that move; keep it as it is"
+                .to_owned(),
+        );
+    }
     // Building takes a while, and with every node up there is nothing to look for.
     if old.nodes.values().chain(new.nodes.values()).all(|node| node.is_up()) {
         return Ok(doubts);

@@ -9,7 +9,7 @@ use super::values::{Capped, Whole};
 use super::{HandoffSummary, Mode, Node, NodeEntry, NodeInput, Problem, Result, Table, node};
 use crate::catalog::Snapshot;
 use crate::ring::algorithm::Weights;
-use crate::ring::{self, Accepts, PlacementSpec, Quoted, Setting, SettingValue, Settings};
+use crate::ring::{self, Accepts, PlacementSpec, ProxySettings, Quoted, Setting, SettingValue, Settings};
 use crate::rules::RingSpec;
 
 /// One version of a ring. It has the settings that its algorithm takes, and no others.
@@ -32,6 +32,8 @@ pub struct Ring {
     /// The two characters that enclose the part of a key to hash.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hash_tag: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proxy: Option<ProxySettings>,
     /// How many nodes hold a key.
     #[schema(example = 1)]
     pub copies: u32,
@@ -61,6 +63,9 @@ pub struct RingInput {
     pub settings: Settings,
     /// Two characters, such as `{}`: where a key has text between them, only that is hashed.
     pub hash_tag: Option<String>,
+    /// Replaces them all, so `{}` leaves none. Changing them is a remap.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proxy: Option<ProxySettings>,
     /// How many nodes hold a key, which is the default `n` of a list lookup. It starts at 1.
     pub copies: Option<u32>,
     /// Replaces the list, except that an unlisted node that is `self_registered` stays. A node may be just its id.
@@ -193,6 +198,7 @@ impl From<&Snapshot> for Ring {
             algorithm: placement.algorithm().name.to_owned(),
             settings: placement.settings().clone(),
             hash_tag: placement.hash_tag.map(|tag| tag.to_string()),
+            proxy: Some(placement.proxy.clone()).filter(|proxy| !proxy.is_empty()),
             copies: definition.copies,
             nodes: Node::all(definition),
             handoff: HandoffSummary::of(definition),
@@ -217,7 +223,7 @@ impl RingSummary {
 }
 
 impl RingInput {
-    const FIELDS: [&str; 8] = ["mode", "algorithm", "hash_tag", "copies", "nodes", "table", "name", "version"];
+    const FIELDS: [&str; 9] = ["mode", "algorithm", "hash_tag", "proxy", "copies", "nodes", "table", "name", "version"];
 
     pub(crate) fn into_spec_of(self, path_name: &str) -> Result<RingSpec> {
         if let Some(name) = self.name.filter(|name| name != path_name) {
@@ -230,7 +236,7 @@ impl RingInput {
         let algorithm = algorithm.map_err(|invalid| Problem::invalid(format!("algorithm: {invalid}")))?;
         Ok(RingSpec {
             mode: self.mode.map(Into::into),
-            placement: PlacementSpec { algorithm, settings: self.settings, hash_tag: self.hash_tag },
+            placement: PlacementSpec { algorithm, settings: self.settings, hash_tag: self.hash_tag, proxy: self.proxy },
             copies: self.copies,
             table: self.table.map(Table::into_spec).transpose()?.map(Box::new),
             nodes: self.nodes.map(|nodes| node::specs("nodes", nodes)).transpose()?,
@@ -260,6 +266,7 @@ impl<'de> Visitor<'de> for RingInput {
                 ("mode", _) => self.mode = map.next_value()?,
                 ("algorithm", _) => self.algorithm = map.next_value()?,
                 ("hash_tag", _) => self.hash_tag = map.next_value()?,
+                ("proxy", _) => self.proxy = map.next_value()?,
                 ("copies", _) => self.copies = map.next_value::<Option<_>>()?.map(|Whole(copies)| copies),
                 ("nodes", _) => self.nodes = map.next_value::<Option<_>>()?.map(|Capped(nodes)| nodes),
                 ("table", _) => self.table = map.next_value()?,

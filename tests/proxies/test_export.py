@@ -125,6 +125,28 @@ class Placement(ProxyCase):
         self.assert_agrees(proxy, 2)
         self.assertEqual(str(self.file.readlink()), "elsewhere/real.json")
 
+    def starts_empty(self, kind: type[Proxy]) -> None:
+        self.define(kind.format, [])
+        self.output("export", self.ring.name, *self.flags(kind), "--out", self.file)
+        proxy = self.export_and_start(kind)
+        self.watch(*self.flags(kind), *(["--exec", proxy.reload] if proxy.reload else []))
+        servers = self.servers(kind, 2)
+        nodes = [{"id": str(id), "address": address} for id, address in enumerate(servers, 1)]
+        self.ring.call("PUT", "?force=true", {"nodes": servers if kind is Nginx else nodes})
+        self.assert_agrees(proxy, 2)
+
+    def test_nginx_starts_on_an_empty_ring(self) -> None:
+        self.starts_empty(Nginx)
+
+    def test_haproxy_starts_on_an_empty_ring(self) -> None:
+        self.starts_empty(Haproxy)
+
+    def test_twemproxy_starts_on_an_empty_ring(self) -> None:
+        self.starts_empty(Twemproxy)
+
+    def test_envoy_starts_on_an_empty_ring(self) -> None:
+        self.starts_empty(Envoy)
+
     def test_nginx_keeps_to_the_circle_when_most_nodes_are_down(self) -> None:
         down = [{"id": free_address(), "state": "down"} for _ in range(40)]
         self.define("nginx", [*down, *self.servers(Nginx, 2)])
@@ -304,6 +326,11 @@ class Watching(ProxyCase):
         self.assertEqual((self.weight(), self.reloads()), (1, 1))
         self.ring.call("DELETE", "/nodes/b")
         until(lambda: self.weight() == 2)
+
+    def test_a_ring_that_empties_keeps_the_file(self) -> None:
+        self.ring.call("PUT", "?force=true", {"nodes": []})
+        until(lambda: "no node that is up" in self.watcher.log())
+        self.assertEqual((self.weight(), self.reloads()), (1, 1))
 
     def test_the_shell_is_given_nothing_of_the_ring_and_no_token(self) -> None:
         nodes = [{"id": id, "address": f"127.0.0.1:{port}"} for port, id in enumerate(SYNTAX, 1)]

@@ -31,6 +31,7 @@ mod lookups;
 mod openapi;
 mod preview;
 mod process;
+mod proxy_settings;
 mod replicas;
 mod ring_files;
 mod rings;

@@ -1,5 +1,6 @@
 //! Rings as a ring file, or as a proxy's configuration.
 
+use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -42,7 +43,19 @@ pub async fn run(session: &Session, options: &ExportOptions) -> anyhow::Result<(
     let text = match (options.format, &options.rings[..]) {
         (Some(format), [name]) => {
             format.check(&options.choices).map_err(BadUsage)?;
-            let render = |snapshot: &Snapshot| format.write(name, &*snapshot.ring.for_a_proxy()?, &options.choices);
+            let render = |snapshot: &Snapshot| {
+                let ring = snapshot.ring.for_a_proxy()?;
+                let text = format.write(name, &ring, &options.choices)?;
+                // A pool with no server lets a proxy start before its nodes do, but must not replace one that works.
+                let replaces_nothing =
+                    |file| !fs::read(file).is_ok_and(|old| !old.is_empty() && old != text.as_bytes());
+                ensure!(
+                    ring.answering().contains(&true)
+                        || options.out.as_ref().map_or(ring.nodes.is_empty(), replaces_nothing),
+                    "ring {name:?} has no node that is up"
+                );
+                Ok(text)
+            };
             if let Some(file) = options.out.as_deref().filter(|_| options.watch) {
                 // It is listed, so that whoever begins a data ring's handoff hears that a proxy would miss it.
                 let follower =

@@ -170,6 +170,7 @@ fn describe_ring(ring: &Ring, balance: &Balance) -> String {
     );
     settings.extend(ring.settings.0.iter().map(|(name, value)| format!("{name} {value}")));
     settings.extend(ring.hash_tag.iter().map(|tag| format!("hash_tag {tag}")));
+    settings.extend(ring.proxy.iter().map(|proxy| format!("proxy {proxy}")));
     let headline = format!("{}: {}, copies {}", ring.name, settings.join(", "), ring.copies);
     let row = |(index, node): (usize, &Node)| {
         // The pending nodes come last, and have no share.

@@ -21,9 +21,13 @@ impl<'a> Balance<'a> {
     pub const DEFAULT: &'static str = "hash pathq";
     pub const SOURCE: &'static str = "source";
 
+    pub fn method(self) -> &'a str {
+        names_in(self.0).next().unwrap_or_default()
+    }
+
     /// `None` if the method is not known.
     pub fn hashes(self) -> Option<bool> {
-        let method = names_in(self.0).next()?;
+        let method = self.method();
         (HASHES.has(method) || NO_HASH.has(method)).then(|| HASHES.has(method))
     }
 

@@ -159,7 +159,7 @@ impl Section {
         }
         let map_based = || anyhow!("`hash-type map-based`, which is HAProxy's default, cannot be reproduced");
         let (hash, avalanche) = settings.hash.ok_or_else(map_based)?;
-        let hash = if balance.0 == Balance::SOURCE { "source" } else { hash };
+        let hash = if balance.method() == Balance::SOURCE { "source" } else { hash };
         settings.mode.map_or(Ok(()), |mode| balance.check_mode(mode))?;
         let mut hash_keys = servers.iter().map(|server| server.options.hash_key.unwrap_or("id"));
         let hash_key = hash_keys.next().unwrap_or("id");
@@ -181,8 +181,13 @@ impl Section {
             let state = options.is_disabled.then_some("down");
             json!({"id": id, "address": address, "weight": options.weight, "state": state, "meta": {"name": name}})
         });
+        // `hash: source` says what is hashed, and a key that is part of a request says what is spoken.
+        let proxy = json!({
+            "key": (![Balance::DEFAULT, Balance::SOURCE].contains(&balance.0)).then_some(balance.0),
+            "protocol": settings.mode.filter(|_| !balance.needs_http()),
+        });
         let ring = json!({
-            "algorithm": "haproxy", "hash": hash, "avalanche": avalanche, "hash_key": hash_key,
+            "algorithm": "haproxy", "hash": hash, "avalanche": avalanche, "hash_key": hash_key, "proxy": proxy,
             "nodes": Value::from_iter(nodes),
         });
         Ok(Some(Reading { ring, notes, left_out, ..Reading::default() }))

@@ -7,7 +7,7 @@ use super::directives::{is_harmless, name_of, words};
 use super::server::Options;
 use crate::proxies::endpoint::Endpoint;
 use crate::proxies::harmless::{moves_keys, unknown};
-use crate::proxies::{Choices, WITH_EXTRA, each, up};
+use crate::proxies::{Choices, WITH_EXTRA, each, key, up};
 use crate::ring::Definition;
 
 pub fn write(name: &str, ring: &Definition, choices: &Choices) -> anyhow::Result<Vec<String>> {
@@ -26,25 +26,36 @@ pub fn write(name: &str, ring: &Definition, choices: &Choices) -> anyhow::Result
         };
         Ok(format!("    server node-{} {address} {place} weight {}", node.id, node.weight))
     })?;
-    let (hash, balance) = match (settings.name("hash"), &choices.key) {
-        ("source", Some(_)) => bail!("its hash is source, so the key is the client's address; leave out --key"),
-        // HAProxy takes `avalanche`, or its absence, only after a function, though it then uses none.
-        ("source", None) => ("sdbm", Balance::SOURCE.to_owned()),
-        (hash, key) => (hash, key.as_ref().map_or(Balance::DEFAULT.to_owned(), |key| format!("hash {key}"))),
-    };
-    let balance = Balance(&balance);
-    check_extra(choices.extra(), balance).context(WITH_EXTRA)?;
+    let (flag, is_by_source) =
+        (choices.key.as_ref().map(|key| format!("hash {key}")), settings.name("hash") == "source");
+    let balance = Balance(key(ring, flag.as_deref(), if is_by_source { Balance::SOURCE } else { Balance::DEFAULT })?);
+    ensure!(balance.hashes() == Some(true), "`balance {}` does not hash; change its proxy.key", balance.0);
+    ensure!(
+        is_by_source == (balance.method() == Balance::SOURCE),
+        "`balance {}` does not go with the hash {}, as only `balance source` uses the hash source",
+        balance.0,
+        settings.name("hash")
+    );
+    // HAProxy takes `avalanche`, or its absence, only after a function, though `balance source` uses none.
+    let hash = if is_by_source { "sdbm" } else { settings.name("hash") };
+    // Left to the defaults, the mode could be one in which the key is never found.
+    let mode = ring.placement.proxy.protocol.as_deref().or(balance.needs_http().then_some("http"));
+    mode.map_or(Ok(()), |mode| balance.check_mode(mode))?;
+    check_extra(choices.extra(), balance, mode).context(WITH_EXTRA)?;
     let mut head = vec![format!("backend {name}")];
-    // Left to the defaults, the mode could be tcp.
-    head.extend(balance.needs_http().then(|| "    mode http".to_owned()));
+    head.extend(mode.map(|mode| format!("    mode {mode}")));
     head.push(format!("    balance {}", balance.0));
     head.push(format!("    hash-type consistent {hash}{}", if settings.flag("avalanche") { " avalanche" } else { "" }));
     Ok([head, choices.extra_lines(), servers].concat())
 }
 
-fn check_extra(text: &str, balance: Balance) -> anyhow::Result<()> {
+fn check_extra(text: &str, balance: Balance, mode: Option<&str>) -> anyhow::Result<()> {
     let check = |words: &[&str]| match words {
-        ["mode", mode] => balance.check_mode(mode).map_err(|error| anyhow!("{error}; give a --key such as src")),
+        ["mode", given] => {
+            balance.check_mode(given).map_err(|error| anyhow!("{error}; give a --key such as src"))?;
+            ensure!(mode.is_none_or(|mode| mode == *given), "`mode` differs from the ring's proxy.protocol");
+            Ok(())
+        }
         ["default-server", options @ ..] => match Options::default().with(options, &mut Default::default())? {
             Options { is_backup: true, .. } => Err(moves_keys("backup")),
             Options { is_disabled: true, .. } => Err(moves_keys("disabled")),

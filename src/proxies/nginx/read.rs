@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::dump::Files;
 use super::syntax::Statement;
-use super::{HARMLESS, METHODS};
+use super::{DEFAULT_KEY, HARMLESS, METHODS};
 use crate::proxies::endpoint::Endpoint;
 use crate::proxies::harmless::{Names, filled_in, shown, unknown};
 use crate::proxies::{Pool, Reading, whole};
@@ -90,7 +90,9 @@ fn reading_of(body: &[&Statement]) -> anyhow::Result<Option<Reading>> {
     }));
     let node =
         |(id, Server { weight, is_down })| json!({"id": id, "weight": weight, "state": is_down.then_some("down")});
-    reading.ring = json!({"algorithm": "nginx", "nodes": Value::from_iter(servers.into_iter().map(node))});
+    let proxy = json!({"key": (key != DEFAULT_KEY).then_some(key)});
+    reading.ring =
+        json!({"algorithm": "nginx", "proxy": proxy, "nodes": Value::from_iter(servers.into_iter().map(node))});
     Ok(Some(reading))
 }
 

@@ -8,7 +8,7 @@ use super::syntax::statements;
 use super::{DEFAULT_KEY, HARMLESS, METHODS};
 use crate::proxies::endpoint::Endpoint;
 use crate::proxies::harmless::{moves_keys, unknown};
-use crate::proxies::{Choices, WITH_EXTRA, each, up};
+use crate::proxies::{Choices, WITH_EXTRA, each, key, up};
 use crate::ring::algorithm::Shape;
 use crate::ring::{Definition, Node};
 
@@ -41,7 +41,7 @@ pub fn write(name: &str, ring: &Definition, choices: &Choices) -> anyhow::Result
         // nginx does not start with an upstream that has none.
         servers.push("    server unix:/dev/null down;".to_owned());
     }
-    let key = choices.key.as_deref().unwrap_or(DEFAULT_KEY);
+    let key = key(ring, choices.key.as_deref(), DEFAULT_KEY)?;
     let head = vec![format!("upstream {name} {{"), format!("    hash \"{key}\" consistent;")];
     Ok([head, choices.extra_lines(), servers, vec!["}".to_owned()]].concat())
 }
