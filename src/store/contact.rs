@@ -12,6 +12,9 @@ const FORGOTTEN_AFTER: Duration = Duration::from_secs(86_400);
 /// Only the replica whose commit hangs would otherwise know that no heartbeat can be recorded.
 const STALLED_SINCE: &str = "(SELECT CAST(extract(epoch from MIN(query_start)) * 1000 AS BIGINT) FROM pg_stat_activity
     WHERE wait_event = 'SyncRep' AND usename = current_user AND query_start < clock_timestamp() - interval '1 s')";
+/// A sign of life must not wait for a standby. The setting ends with its own transaction, because a pooler
+/// could hand a session's setting on to a writer.
+const WITHOUT_WAITING: &str = "set_config('synchronous_commit', 'off', true)";
 
 /// Times are on the database's clock, in Unix milliseconds.
 #[derive(Clone, Copy, Debug)]
@@ -33,7 +36,7 @@ impl Store {
             format!("{clock}, (SELECT MAX(seen) FROM listeners WHERE seen < {clock} - {silent_after}), {stalled}");
         let statement = match (listener, &self.location) {
             (Some((id, delay)), Location::Postgres(_)) => query(format!(
-                "INSERT INTO listeners (id, seen) VALUES ($1, {clock} + $2)
+                "INSERT INTO listeners (id, seen) SELECT $1, {clock} + $2 FROM {WITHOUT_WAITING}
                  ON CONFLICT (id) DO UPDATE SET seen = excluded.seen RETURNING {answer}"
             ))
             .bind(id)

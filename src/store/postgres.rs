@@ -1,11 +1,10 @@
 //! The shared store: connecting to PostgreSQL, and hearing of other replicas' writes.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::TryFutureExt;
 use sqlx::postgres::{PgListener, PgPoolOptions};
-use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, PgPool, Row};
+use sqlx::{Connection, Executor, PgConnection, PgPool, Row};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
@@ -25,24 +24,23 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const SESSION_SETUP: &str = "SET lock_timeout = '3s'; SET idle_in_transaction_session_timeout = '2s';
     SET enable_bitmapscan = off; SET enable_seqscan = off; SET jit = off";
 
-/// The one thing that readers write is a replica's sign of life, which must not wait for a standby.
-const READER_SETUP: &str = "SET synchronous_commit = off";
 /// After a failover, an old connection may lead to a server that is no longer the primary. Dropping
 /// each at once would have a replica that stays on a standby connect for every statement.
 const READ_ONLY_KEPT_FOR: Duration = Duration::from_secs(3);
 
 /// Returns the pools for readers, for writers and for contact.
+///
+/// With the listener, a replica has six connections. Three replicas then fit PgBouncer's default pool
+/// of 20, with room for a migration and a backup.
 pub fn open(url: &DatabaseUrl) -> [Pool; 3] {
-    let reading = [SESSION_SETUP, READER_SETUP];
-    [pool(url, 4, &reading), pool(url, 5, &[SESSION_SETUP]), pool(url, 1, &reading)]
+    [2, 2, 1].map(|connections| pool(url, connections))
 }
 
-fn pool(url: &DatabaseUrl, connections: u32, setup: &[&str]) -> Pool {
-    let setup = Arc::<str>::from(setup.join("; "));
+fn pool(url: &DatabaseUrl, connections: u32) -> Pool {
     let pool = PgPoolOptions::new()
         .max_connections(connections)
         .acquire_timeout(STEP_TIMEOUT)
-        .after_connect(move |connection, _| Box::pin(connection.execute(AssertSqlSafe(setup.clone())).map_ok(drop)))
+        .after_connect(|connection, _| Box::pin(connection.execute(SESSION_SETUP).map_ok(drop)))
         .test_before_acquire(false)
         .before_acquire(|connection, about| Box::pin(is_usable(connection, about.age)))
         // A query that timed out would otherwise keep its place in the pool for ever.

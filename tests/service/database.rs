@@ -130,7 +130,7 @@ fn commits_that_wait_for_a_standby_stay_within_the_promised_connections() {
     }
     let others =
         "SELECT COUNT(*) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()";
-    assert!(store.sql(others) <= Some(11), "{:?}", store.sql(others));
+    assert!(store.sql(others) <= Some(6), "{:?}", store.sql(others));
     store.sql("ALTER SYSTEM RESET synchronous_standby_names");
     store.sql("SELECT pg_reload_conf()::text");
     eventually("writes work again", || server.put("later", json!({})).status < 300);
@@ -169,13 +169,47 @@ fn many_large_rings_load_over_a_narrow_link() {
 
 #[test]
 #[ignore = "needs PostgreSQL and PgBouncer"]
-fn pgbouncer_works_with_its_defaults() {
+fn three_busy_replicas_fit_the_default_pool_of_pgbouncer() {
     let store = Store::postgres();
-    let (_pooler, url) = store.database().pooler();
-    let [first, second] = [(); 2].map(|()| store.serve_with(&["--database-url", &url]));
-    first.put("r", json!({"nodes": [{"id": "a", "ttl_seconds": 60}]})).ok();
-    eventually("the other replica has it", || second.get("r/lookup?key=k").status == 200);
-    crate::heartbeats::beat(&second, "r", "a").is(204);
+    let (_pooler, url) = store.database().pooler("");
+    let replicas = [(); 3].map(|()| store.serve_with(&["--database-url", &url]));
+    scope(|threads| {
+        for (ring, replica) in numbered("r", 36).into_iter().zip(replicas.iter().cycle()) {
+            threads.spawn(move || {
+                replica.put(&ring, json!({"nodes": [{"id": "a", "ttl_seconds": 60}]})).is(201);
+                replica.get(&format!("{ring}/history")).ok();
+            });
+        }
+    });
+    for replica in &replicas {
+        eventually("each replica has the ring", || replica.get("r1/lookup?key=k").status == 200);
+        crate::heartbeats::beat(replica, "r1", "a").is(204);
+    }
+    let others =
+        "SELECT COUNT(*) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()";
+    assert!(store.sql(others) <= Some(18), "{:?}", store.sql(others));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and PgBouncer"]
+fn only_a_sign_of_life_commits_without_waiting_for_a_standby() {
+    let store = Store::postgres();
+    let server = store.serve();
+    server.put("r", json!({"nodes": [{"id": "a", "ttl_seconds": 600}]})).ok();
+    crate::heartbeats::beat(&server, "r", "a").is(204);
+
+    // Every client of this pooler gets the same session, with whatever the others have set in it.
+    let (_pooler, url) = store.database().pooler("pool_mode = transaction\ndefault_pool_size = 1\n");
+    let pooled = store.serve_with(&["--database-url", &format!("{url}?statement-cache-capacity=0")]);
+    assert_eq!(store.database().psql(&url, "SHOW synchronous_commit"), "on\n");
+    drop(pooled);
+
+    store.sql("ALTER SYSTEM SET synchronous_standby_names = 'away'");
+    store.sql("SELECT pg_reload_conf()::text");
+    sleep(Duration::from_millis(300));
+    let seen = || store.sql("SELECT MAX(seen) FROM listeners");
+    let before = seen();
+    eventually("it gives another sign of life", || seen() > before);
 }
 
 #[test]

@@ -118,13 +118,13 @@ impl Postgres {
         self.resume();
     }
 
-    /// PgBouncer in front of it, with no setting but those that it cannot start without.
-    pub fn pooler(&self) -> (Process, String) {
+    /// PgBouncer in front of it, with no setting but these and those that it cannot start without.
+    pub fn pooler(&self, settings: &str) -> (Process, String) {
         let port = free_port();
         self.write("users.txt", &format!("\"ringway\" \"{}\"\n", Self::PASSWORD));
         let settings = format!(
             "[databases]\n* = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
-             unix_socket_dir =\nauth_file = users.txt\n",
+             unix_socket_dir =\nauth_file = users.txt\n{settings}",
             self.port
         );
         self.write("pgbouncer.ini", &settings);
@@ -132,9 +132,14 @@ impl Postgres {
         (process, Self::url_at(&format!("127.0.0.1:{port}")))
     }
 
-    fn run(&self, program: &str, arguments: &[&str]) {
+    pub fn psql(&self, url: &str, sql: &str) -> String {
+        self.run("psql", &["-XAtc", sql, url])
+    }
+
+    fn run(&self, program: &str, arguments: &[&str]) -> String {
         let output = self.command(program).args(arguments).output().unwrap();
         assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
     }
 
     fn command(&self, program: &str) -> Command {
