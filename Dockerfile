@@ -37,8 +37,8 @@ COPY --from=build /image/ /
 COPY --from=build --chown=65532:65532 /volume/ /data/
 # The store is then /data/ringway. RINGWAY_DATA_DIR would conflict with a RINGWAY_DATABASE_URL given later.
 ENV XDG_DATA_HOME=/data \
-    RINGWAY_LISTEN=0.0.0.0:7464 \
-    RINGWAY_SYNC_LISTEN=0.0.0.0:7464 \
+    RINGWAY_LISTEN=[::]:7464 \
+    RINGWAY_SYNC_LISTEN=[::]:7464 \
     PATH=/usr/local/bin:/usr/bin
 USER 65532:65532
 VOLUME /data

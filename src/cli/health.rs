@@ -24,7 +24,8 @@ pub async fn check(options: &HealthOptions) -> anyhow::Result<()> {
     let url = match listen.rsplit_once(':') {
         _ if listen.starts_with("unix:") => listen.to_owned(),
         Some(("0.0.0.0", port)) => format!("{scheme}://127.0.0.1:{port}"),
-        Some(("[::]", port)) => format!("{scheme}://[::1]:{port}"),
+        // A container often has no IPv6 loopback, and on some systems `[::]` takes no IPv4.
+        Some(("[::]", port)) => format!("{scheme}://127.0.0.1:{port},{scheme}://[::1]:{port}"),
         _ => format!("{scheme}://{listen}"),
     };
     let client = Client::builder(&url).for_probing().build()?;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::io;
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -69,7 +69,13 @@ impl Address {
     pub fn bind(&self, socket_mode: u32) -> io::Result<Listener> {
         match self {
             Address::Tcp(address) => {
-                let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
+                let socket = match if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() } {
+                    // `[::]` means every address, also on a kernel that has no IPv6.
+                    Err(_) if address.ip() == Ipv6Addr::UNSPECIFIED => {
+                        return Address::Tcp((Ipv4Addr::UNSPECIFIED, address.port()).into()).bind(socket_mode);
+                    }
+                    socket => socket?,
+                };
                 // On Windows this would let another process take the port.
                 socket.set_reuseaddr(cfg!(unix))?;
                 socket.bind(*address)?;
