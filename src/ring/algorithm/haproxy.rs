@@ -95,14 +95,30 @@ impl Arranger for Haproxy {
         u64::from(POINTS_PER_WEIGHT) * weight as u64
     }
 
+    /// Sorting all the points at once would take three times their memory. They are cheap to make, so they are
+    /// counted by their top byte, made again straight into those groups, and sorted a group at a time.
     fn arrange(&self, nodes: &Nodes) -> Box<dyn Sequencer> {
-        let mut points = Vec::new();
-        for (node, index) in nodes.values().zip(0..).filter(|(node, _)| node.is_up()) {
-            let (base, count) = (self.base(&node.id).unwrap_or(0), self.point_count(node.weight) as u32);
-            points.extend((0..count).map(|point| (mix(base.wrapping_add(point)), index)));
+        let points = || {
+            nodes.values().zip(0..).filter(|(node, _)| node.is_up()).flat_map(|(node, index): (_, NodeIndex)| {
+                let (base, count) = (self.base(&node.id).unwrap_or(0), self.point_count(node.weight) as u32);
+                (0..count).map(move |point| (mix(base.wrapping_add(point)), index))
+            })
+        };
+        let (group, mut next, mut total) = (|position: u32| (position >> 24) as usize, [0; 256], 0);
+        points().for_each(|(position, _)| next[group(position)] += 1);
+        for count in &mut next {
+            total += std::mem::replace(count, total);
         }
-        radsort::sort_by_key(&mut points, |&(position, _): &(u32, NodeIndex)| position);
-        let (positions, owners) = points.into_iter().unzip();
+        let (mut positions, mut owners) = (vec![0; total], vec![0; total]);
+        points().for_each(|(position, owner)| {
+            let at = &mut next[group(position)];
+            (positions[*at], owners[*at], *at) = (position, owner, *at + 1);
+        });
+        for (start, end) in [0].into_iter().chain(next).zip(next) {
+            let mut sorted = Vec::from_iter((start..end).map(|at| (positions[at], owners[at])));
+            radsort::sort_by_key(&mut sorted, |&(position, _)| position);
+            (start..end).zip(sorted).for_each(|(at, point)| (positions[at], owners[at]) = point);
+        }
         Box::new(Nearest { circle: Circle::of(positions, false), owners })
     }
 }

@@ -109,6 +109,7 @@ pub trait Arranger {
         nodes.values().map(|node| node.is_up() && node.weight > 0.0).collect()
     }
 
+    /// It may read only the nodes' order, ids and weights and which are up, as it is kept while those stay.
     fn arrange(&self, nodes: &Nodes) -> Box<dyn Sequencer>;
 }
 

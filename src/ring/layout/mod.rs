@@ -52,9 +52,7 @@ impl Layout {
             Shape::Circle(recipe) => Layout::Cycle(merge::build(recipe, definition, previous)),
             Shape::WideCircle(recipe) => Layout::Cycle(merge::build(recipe, definition, previous)),
             Shape::Table(_) => Layout::Cycle(table::build(definition)),
-            Shape::Sequences(arranger) => {
-                Layout::Sequences(Sequences::new(arranger.arrange(&definition.nodes), definition))
-            }
+            Shape::Sequences(arranger) => Layout::Sequences(Sequences::build(arranger, definition, previous)),
         }
     }
 

@@ -2,10 +2,13 @@
 
 use std::fmt::Debug;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::ring::{Definition, NodeIndex};
+use super::Layout;
+use crate::ring::algorithm::Arranger;
+use crate::ring::{Definition, Node, NodeIndex, Ring};
 
 /// Takes the nodes of a sequence in turn, and breaks once it has had enough.
 pub type Visit<'a> = &'a mut dyn FnMut(NodeIndex) -> ControlFlow<()>;
@@ -38,7 +41,7 @@ pub trait Sequencer: Debug + Send + Sync {
 
 #[derive(Debug)]
 pub struct Sequences {
-    pub(in crate::ring) sequencer: Box<dyn Sequencer>,
+    pub(in crate::ring) sequencer: Arc<dyn Sequencer>,
     pub(super) answering: Vec<NodeIndex>,
     pub(in crate::ring) zone_of_node: Vec<u16>,
     pub(in crate::ring) zones: Vec<Zone>,
@@ -53,7 +56,11 @@ pub struct Zone {
 }
 
 impl Sequences {
-    pub(super) fn new(sequencer: Box<dyn Sequencer>, definition: &Definition) -> Sequences {
+    pub(super) fn build(arranger: &dyn Arranger, definition: &Definition, previous: Option<&Ring>) -> Sequences {
+        let sequencer = match previous.filter(|ring| arrange_alike(&ring.definition, definition)).map(Ring::layout) {
+            Some(Layout::Sequences(kept)) => kept.sequencer.clone(),
+            _ => arranger.arrange(&definition.nodes).into(),
+        };
         let (nodes, answers) = (&definition.nodes, definition.answering());
         let answering = Vec::from_iter((0..).zip(answers).filter_map(|(node, answers)| answers.then_some(node)));
         let (mut zones, mut numbers, mut zone_of_node) = (Vec::new(), HashMap::default(), vec![0; nodes.len()]);
@@ -116,6 +123,14 @@ impl Sequences {
     }
 }
 
+/// Whether they differ only in what no arranger reads, such as labels, addresses and zones.
+fn arrange_alike(a: &Definition, b: &Definition) -> bool {
+    fn read(node: &Arc<Node>) -> (&str, f64, bool) {
+        (&node.id, node.weight, node.is_up())
+    }
+    a.placement == b.placement && a.nodes.values().map(read).eq(b.nodes.values().map(read))
+}
+
 /// Visits nodes by falling score. Of equal scores the earlier wins.
 pub fn by_score(scores: impl Iterator<Item = u64>, nodes: &[NodeIndex], visit: Visit) -> ControlFlow<()> {
     // A heap puts in order only as many as are asked for.
@@ -127,4 +142,26 @@ pub fn by_score(scores: impl Iterator<Item = u64>, nodes: &[NodeIndex], visit: V
 pub fn onward<T>(items: &[T], start: usize) -> impl Iterator<Item = &T> {
     let (behind, ahead) = items.split_at(start);
     ahead.iter().chain(behind)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_is_built_again_only_if_the_change_bears_on_it() {
+        let ring = Ring::new("maglev", ["a", "b"]).unwrap();
+        let is_kept_after = |change: fn(&mut Node)| {
+            let mut next = ring.definition.clone();
+            change(Arc::make_mut(&mut next.nodes[0]));
+            match (&ring.layout, Ring::build(next, Some(&ring)).layout) {
+                (Layout::Sequences(old), Layout::Sequences(new)) => Arc::ptr_eq(&old.sequencer, &new.sequencer),
+                _ => unreachable!(),
+            }
+        };
+        assert!(is_kept_after(|node| _ = node.meta.insert("rack".into(), "4".into())));
+        assert!(is_kept_after(|node| node.zone = Some("east".into())));
+        assert!(!is_kept_after(|node| node.weight = 2.0));
+        assert!(!is_kept_after(|node| node.down = true));
+    }
 }
