@@ -1,12 +1,13 @@
 //! A ring as tidy YAML, which `apply` reads back to the same answers.
 
+use super::text;
 use crate::ring::{Definition, Node, ProxySettings, SettingValue};
 use crate::wire::Table;
 
 /// One document, which starts with the notes as comments.
 pub fn document(name: &str, ring: &Definition, notes: &[String]) -> String {
     let placement = &ring.placement;
-    let mut lines = Vec::from_iter(notes.iter().map(|note| format!("# {}", note.replace(is_unprintable, " "))));
+    let mut lines = Vec::from_iter(notes.iter().map(|note| format!("# {}", note.replace(needs_escape, " "))));
     lines.push(format!("name: {}", scalar(name)));
     lines.extend(ring.mode.map(|mode| format!("mode: {}", mode.name())));
     lines.push(format!("algorithm: {}", placement.algorithm().name));
@@ -66,15 +67,16 @@ fn scalar(text: &str) -> String {
 pub fn quoted(text: &str) -> String {
     let escape = |c: char| match c {
         '"' | '\\' => format!("\\{c}"),
-        _ if is_unprintable(c) => format!("\\u{:04x}", u32::from(c)),
+        ..='\u{ffff}' if needs_escape(c) => format!("\\u{:04x}", u32::from(c)),
+        _ if needs_escape(c) => format!("\\U{:08x}", u32::from(c)),
         _ => c.to_string(),
     };
     format!("\"{}\"", String::from_iter(text.chars().map(escape)))
 }
 
-/// YAML refuses these, or takes them for the end of a line.
-fn is_unprintable(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+/// YAML also refuses the last two code points of the first plane.
+fn needs_escape(c: char) -> bool {
+    text::is_unprintable(c) || matches!(c, '\u{fffe}' | '\u{ffff}')
 }
 
 #[cfg(test)]
@@ -103,6 +105,7 @@ mod tests {
             "\"\\",
             "é\u{2028}😀",
             "<<",
+            "a\u{202e}b\u{e0041}",
         ];
         let nodes = texts.map(|text| json!({"id": text, "address": format!("{text}."), "zone": text, "weight": 0.25, "meta": {text: text}}));
         for ring in [

@@ -1,4 +1,4 @@
-//! Reading what people saved: UTF-8, or whatever a byte-order mark says.
+//! Reading what people saved, in UTF-8 or whatever a byte-order mark says, and what is not safe to show them.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -6,6 +6,8 @@ use std::path::Path;
 
 use anyhow::anyhow;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use icu_properties::CodePointMapData;
+use icu_properties::props::GeneralCategory;
 
 /// Without a mark the bytes pass through as they are, so that bad ones can be refused.
 pub fn decoded(input: impl Read) -> impl Read {
@@ -30,4 +32,10 @@ fn read_bytes(path: &Path) -> anyhow::Result<Vec<u8>> {
         _ => File::open(path).and_then(|file| decoded(file).read_to_end(&mut bytes)),
     };
     read.map(|_| bytes).map_err(|error| anyhow!("cannot read {}: {error}", path.display()))
+}
+
+/// Whether a character can steer a terminal, break a line, or hide or reorder the text around it.
+pub fn is_unprintable(c: char) -> bool {
+    use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator};
+    matches!(CodePointMapData::<GeneralCategory>::new().get(c), Control | Format | LineSeparator | ParagraphSeparator)
 }

@@ -38,7 +38,9 @@ pub fn without_password(text: &str) -> Cow<'_, str> {
 }
 
 pub fn names_a_password(name: &str) -> bool {
-    let letters = name.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphabetic(), "");
+    // Only the end matters, and a text with many `=` would otherwise be gone over for each.
+    let end = &name[name.floor_char_boundary(name.len().saturating_sub(32))..];
+    let letters = end.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphabetic(), "");
     NAMES.iter().any(|ending| letters.ends_with(ending)) && !letters.ends_with("bypass")
 }
 

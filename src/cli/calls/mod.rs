@@ -21,5 +21,5 @@ mod shell;
 pub mod sync;
 pub mod watch;
 
-pub use output::{percent, printable};
+pub use output::{percent, printable, printable_json};
 pub use session::{ClientOptions, Session};

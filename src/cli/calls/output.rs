@@ -2,12 +2,24 @@
 
 use std::borrow::Cow;
 
-/// Shows control characters as escapes.
+use crate::files::text::is_unprintable;
+
+/// Shows the characters that are not printable as escapes.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(char::is_control) {
+    escaping(text, is_unprintable, |c| c.escape_default().collect())
+}
+
+/// The same for JSON or a line of a log, whose own line ends and colours must stay. JSON means the same after it.
+pub fn printable_json(text: &str) -> Cow<'_, str> {
+    let escape = |c: char| c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect();
+    escaping(text, |c| c > '~' && is_unprintable(c), escape)
+}
+
+fn escaping(text: &str, is_escaped: impl Fn(char) -> bool, escape: impl Fn(char) -> String) -> Cow<'_, str> {
+    if !text.contains(&is_escaped) {
         return text.into();
     }
-    text.chars().map(|c| if c.is_control() { c.escape_default().collect() } else { c.to_string() }).collect()
+    text.chars().map(|c| if is_escaped(c) { escape(c) } else { c.to_string() }).collect()
 }
 
 pub fn percent(fraction: f64) -> String {
