@@ -3,6 +3,7 @@
 mod replace;
 pub mod ring_text;
 pub mod rings;
+pub mod servers;
 pub mod text;
 mod watch;
 pub mod yaml;

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::files::yaml;
 use crate::ring::{Definition, Quoted};
-use crate::rules::{Change, Draft, Limits, Scope, check_ring_name};
+use crate::rules::{Change, Draft, Limits, RingSpec, Scope, check_ring_name};
 use crate::wire::{self, RingInput};
 
 /// Each ring's name and definition. A document is one ring, a list of them, or `rings:` with a
@@ -22,6 +22,13 @@ pub fn parse(text: &str) -> anyhow::Result<Vec<(String, Value)>> {
             }
             document = document["rings"].take();
             if let Value::Object(by_name) = document {
+                if let Some((name, _)) = by_name.iter().find(|(name, ring)| is_holder(name, ring)) {
+                    bail!(
+                        "{} under `rings` would be made a ring; if it only holds an anchor, move it to the top level, \
+                         and otherwise give it `name: {name}`",
+                        Quoted(name)
+                    );
+                }
                 entries.extend(by_name.into_iter().map(|(name, ring)| (Some(name), ring)));
                 continue;
             }
@@ -50,11 +57,20 @@ pub fn parse(text: &str) -> anyhow::Result<Vec<(String, Value)>> {
     Ok(rings.into_iter().collect())
 }
 
+/// Whether an entry under `rings` is named as the keys that hold anchors are, and does not say that it is a ring.
+fn is_holder(name: &str, ring: &Value) -> bool {
+    name.starts_with("x-") && ring["name"] != name
+}
+
 /// What a server with the default limits would make of a new ring.
 pub fn define(name: &str, ring: Value) -> anyhow::Result<Definition> {
     check_ring_name(name)?;
     let spec = wire::parse_value(ring).and_then(|ring: RingInput| ring.into_spec_of(name));
-    let (spec, lapsed) = (spec.map_err(|problem| anyhow!(problem.detail))?, Default::default());
+    define_spec(spec.map_err(|problem| anyhow!(problem.detail))?)
+}
+
+pub fn define_spec(spec: RingSpec) -> anyhow::Result<Definition> {
+    let lapsed = Default::default();
     let mut draft = Draft::new(None, Limits::default(), &lapsed);
     draft.apply(&Change::Define { spec, remap: true }, Scope::AllNodes)?;
     draft.finish().context("it defines no ring")
@@ -104,6 +120,11 @@ mod tests {
     }
 
     #[test]
+    fn a_ring_may_be_named_like_a_holder_if_it_says_so() {
+        assert_eq!(parse("rings: {x-ray: {name: x-ray}}").unwrap()[0].0, "x-ray");
+    }
+
+    #[test]
     fn anchors_and_aliases_cannot_make_a_small_file_huge() {
         let aliased = format!("x-id: &id {}\nname: r\nnodes: [{}]", "a".repeat(100_000), "*id,".repeat(30_000));
         let anchors: String = (0..60).map(|depth| format!("&a{depth} [")).collect();
@@ -126,6 +147,7 @@ mod tests {
             ("name: r\nnodes:\n# - a", "[]"),
             ("name: r\nhash_tag: {}", "quotes"),
             ("common: {copies: 2}\nrings: {a: {}}", "\"common\" stands beside"),
+            ("rings:\n  x-common: &common {copies: 2}\n  a: {<<: *common}", "move it to the top level"),
         ] {
             let error = parse(text).unwrap_err().to_string();
             assert!(error.contains(cause), "{error}");

@@ -1,169 +1,151 @@
-//! A list of servers as people keep it, and samples that name them.
+//! Keys, each with the server that other software has put it on.
 
-use anyhow::{Context, bail, ensure};
+use std::borrow::Cow;
+
+use anyhow::{bail, ensure};
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
-use crate::ring::{MAX_NODES, Quoted};
+use crate::files::servers::Server;
+use crate::ring::Quoted;
 
-#[derive(Debug, Default, PartialEq)]
-pub struct Server {
-    pub address: String,
-    pub name: Option<String>,
-    /// HAProxy's `id`.
-    pub number: Option<String>,
-    pub weight: Option<f64>,
-    pub is_down: bool,
-}
+/// The likeliest first.
+const SEPARATORS: [u8; 4] = *b"\t,; ";
+/// How many lines show how all are laid out.
+const LINES_TRIED: usize = 100;
 
-/// Keys, each with the index of the server that holds it.
 pub struct Samples<'a> {
-    pub keys: Vec<&'a [u8]>,
+    pub keys: Vec<Cow<'a, [u8]>>,
+    /// For each key, an index into the servers.
     pub holders: Vec<usize>,
 }
 
-impl Server {
-    /// Its address without a scheme.
-    pub fn authority(&self) -> &str {
-        self.address.split_once("://").map_or(&*self.address, |(_, rest)| rest.trim_end_matches('/'))
+/// How a line is cut into a key and a server.
+#[derive(Clone, Copy)]
+struct Columns {
+    separator: u8,
+    is_key_first: bool,
+}
+
+/// Each way to name a server, with its index, or with `None` if it could be several.
+struct Spellings(HashMap<String, Option<usize>>);
+
+impl<'a> Samples<'a> {
+    /// Lines of a key and a server, in either order. Comments and a header are passed over.
+    pub fn parse(text: &'a [u8], servers: &[Server]) -> anyhow::Result<Samples<'a>> {
+        let spellings = Spellings::of(servers);
+        let lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end).zip(1..);
+        let lines = lines.filter(|(line, _)| !line.iter().all(|byte| SEPARATORS.contains(byte)));
+        let columns = Columns::likeliest(&Vec::from_iter(lines.clone().take(LINES_TRIED)), &spellings);
+
+        let mut samples = IndexMap::new();
+        for (line, number) in lines {
+            ensure!(
+                !line.contains(&b'\r'),
+                "line {number} has a carriage return in it; save the file with LF or CRLF line ends"
+            );
+            let Some((key, named)) = columns.split(line) else {
+                ensure!(line.starts_with(b"#"), "line {number} has no tab between its key and its server");
+                continue;
+            };
+            let is_header = samples.is_empty() && key.to_ascii_lowercase().starts_with(b"key");
+            let holder = match spellings.find(&named) {
+                Some(Some(holder)) => holder,
+                Some(None) => bail!("line {number}: {} could be several of the servers", Quoted(&named)),
+                // A key may start with this mark too, so only a line that names no server is a comment.
+                None if line.starts_with(b"#") => continue,
+                None if is_header && named.chars().all(char::is_alphabetic) => continue,
+                None => bail!("line {number}: {} is not in the list of servers", Quoted(&named)),
+            };
+            ensure!(
+                samples.insert(key, holder).is_none_or(|earlier| earlier == holder),
+                "line {number}: an earlier line has this key on another server"
+            );
+        }
+        ensure!(!samples.is_empty(), "there are none; give lines of a key, a tab and the server that holds it");
+        let are_quoted = samples.keys().all(|key| in_quotes(key).is_some());
+        ensure!(!are_quoted, "every key is in quotes; give the keys as they are hashed");
+        let (keys, holders) = samples.into_iter().unzip();
+        Ok(Samples { keys, holders })
+    }
+}
+
+impl Columns {
+    /// Those under which the most lines name a server.
+    fn likeliest(lines: &[(&[u8], usize)], spellings: &Spellings) -> Columns {
+        let all = SEPARATORS.map(|separator| [true, false].map(|is_key_first| Columns { separator, is_key_first }));
+        let misread = |columns: &&Columns| {
+            let named = |line| columns.split(line).and_then(|(_, server)| spellings.find(&server));
+            lines.iter().filter(|(line, _)| named(line).is_none()).count()
+        };
+        *all.as_flattened().iter().min_by_key(misread).unwrap_or(&all[0][0])
     }
 
-    pub fn host_and_port(&self) -> (&str, Option<&str>) {
-        let authority = self.authority();
-        let split = authority
-            .rsplit_once(':')
-            .filter(|(host, port)| is_number(port) && (!host.contains(':') || host.ends_with(']')));
-        split.map_or((authority, None), |(host, port)| (host, Some(port)))
+    /// A key may hold the separator. Beside a tab it is taken byte for byte, and otherwise as a field of CSV.
+    fn split(self, line: &[u8]) -> Option<(Cow<'_, [u8]>, Cow<'_, str>)> {
+        let (key, server) = match self.is_key_first {
+            true => memchr::memrchr(self.separator, line).map(|at| (&line[..at], &line[at + 1..]))?,
+            false => memchr::memchr(self.separator, line).map(|at| (&line[at + 1..], &line[..at]))?,
+        };
+        let key = match in_quotes(key.trim_ascii()).and_then(|key| str::from_utf8(key).ok()) {
+            _ if self.separator == b'\t' => key.into(),
+            Some(key) => key.replace("\"\"", "\"").into_bytes().into(),
+            None => key.trim_ascii().into(),
+        };
+        let server = server.trim_ascii();
+        Some((key, String::from_utf8_lossy(in_quotes(server).unwrap_or(server))))
     }
+}
 
-    /// An address, perhaps with a weight and a name, as in `10.0.0.1:11211:2 shard-a` or `server a 10.0.0.1:80 weight 2`.
-    fn parse(words: &[&str]) -> anyhow::Result<Server> {
-        let (mut server, mut plain, mut words) = (Server::default(), Vec::new(), words.iter().copied());
-        let weight =
-            |text: &str| text.parse().map(Some).with_context(|| format!("weight {} is not a number", Quoted(text)));
-        while let Some(word) = words.next() {
-            match word.split_once('=').unwrap_or((word, "")) {
-                ("weight", "") => server.weight = weight(words.next().unwrap_or_default())?,
-                ("weight", given) => server.weight = weight(given)?,
-                ("id", "") if !plain.is_empty() => server.number = words.next().map(str::to_owned),
-                ("down" | "disabled", "") if !plain.is_empty() => server.is_down = true,
-                _ if !plain.is_empty() && (word == "check" || word.contains('=')) => {}
-                _ if plain.len() == 1 && is_number(word) => server.weight = weight(word)?,
-                _ => plain.push(word),
+fn in_quotes(field: &[u8]) -> Option<&[u8]> {
+    field.strip_prefix(b"\"")?.strip_suffix(b"\"")
+}
+
+impl Spellings {
+    fn of(servers: &[Server]) -> Spellings {
+        let mut known = HashMap::<String, Option<usize>>::default();
+        for (index, server) in servers.iter().enumerate() {
+            let (host, port) = server.host_and_port();
+            let usual_port = port.is_none().then(|| format!("{host}:11211"));
+            let spellings = [&server.address, server.authority(), host, server.id()].map(str::to_owned);
+            for spelling in spellings.into_iter().chain(usual_port) {
+                let found = known.entry(spelling).or_insert(Some(index));
+                *found = found.filter(|&found| found == index);
             }
         }
-        let likeness = |word: &str| (word.contains([':', '/']), word.contains('.'));
-        let (address, name) = match plain[..] {
-            [address] => (address, None),
-            [first, second] if likeness(second) > likeness(first) => (second, Some(first)),
-            [address, name] => (address, Some(name)),
-            _ => bail!("give one server to a line: its address, and perhaps a weight and a name"),
+        Spellings(known)
+    }
+
+    fn find(&self, named: &str) -> Option<Option<usize>> {
+        let named = named.trim_matches([',', ';', '\'']);
+        // Java prints an address as `host/ip:port`, in which the host may be empty.
+        let from_java = || {
+            let (host, address) = named.split_once('/')?;
+            self.0.get(address).or_else(|| self.0.get(&format!("{host}:{}", address.rsplit_once(':')?.1)))
         };
-        (server.address, server.name) = (address.to_owned(), name.map(str::to_owned));
-        if let Some((address, given)) = address.rsplit_once(':').filter(|(_, weight)| is_number(weight)) {
-            let shorter = Server { address: address.to_owned(), ..Server::default() };
-            if shorter.host_and_port().1.is_some() || address.starts_with('/') {
-                (server.address, server.weight) = (shorter.address, weight(given)?);
-            }
-        }
-        Ok(server)
+        self.0.get(named).or_else(from_java).copied()
     }
-}
-
-fn is_number(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
-}
-
-fn unquoted(word: &str) -> &str {
-    word.trim_matches([',', ';', '"', '\''])
-}
-
-pub fn servers(text: &str) -> anyhow::Result<Vec<Server>> {
-    let mut servers = Vec::new();
-    for (line, number) in text.lines().zip(1..) {
-        let words = line.split_whitespace().take_while(|word| !word.starts_with('#')).map(unquoted);
-        let words =
-            Vec::from_iter(words.skip_while(|word| ["-", "server"].contains(word)).filter(|word| !word.is_empty()));
-        let is_list =
-            words.iter().filter(|word| word.contains(':')).count() > 1 || words.iter().any(|word| word.contains(','));
-        ensure!(!is_list, "line {number}: give one server to a line");
-        if !words.is_empty() {
-            servers.push(Server::parse(&words).with_context(|| format!("line {number}"))?);
-        }
-    }
-    ensure!(
-        (2..=MAX_NODES).contains(&servers.len()),
-        "it must list from 2 to {MAX_NODES} servers, not {}",
-        servers.len()
-    );
-    Ok(servers)
-}
-
-/// Lines of a key, a tab, and a server: by its address, its name, or its host if no other has that.
-pub fn samples<'a>(text: &'a [u8], servers: &[Server]) -> anyhow::Result<Samples<'a>> {
-    let mut known = HashMap::<String, Option<usize>>::default();
-    for (index, server) in servers.iter().enumerate() {
-        let (host, port) = server.host_and_port();
-        let usual_port = port.is_none().then(|| format!("{host}:11211"));
-        let spellings = [&server.address, server.authority(), host]
-            .map(str::to_owned)
-            .into_iter()
-            .chain(server.name.clone())
-            .chain(usual_port);
-        for spelling in spellings {
-            known
-                .entry(spelling)
-                .and_modify(|found| *found = found.filter(|&found| found == index))
-                .or_insert(Some(index));
-        }
-    }
-    let mut samples = IndexMap::new();
-    for (line, number) in
-        text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end).zip(1..).filter(|(line, _)| !line.is_empty())
-    {
-        ensure!(
-            !line.contains(&b'\r'),
-            "line {number} has a carriage return in it; save the file with LF or CRLF line ends"
-        );
-        let tab = memchr::memrchr(b'\t', line)
-            .with_context(|| format!("line {number} has no tab between its key and its server"))?;
-        let named = String::from_utf8_lossy(&line[tab + 1..]);
-        let holder = match known.get(unquoted(named.trim())) {
-            Some(Some(holder)) => *holder,
-            Some(None) => bail!("line {number}: {} could be several of the servers", Quoted(&named)),
-            None if number == 1 && line[..tab].eq_ignore_ascii_case(b"key") => continue,
-            None => bail!("line {number}: {} is not in the list of servers", Quoted(&named)),
-        };
-        let earlier = samples.insert(&line[..tab], holder);
-        ensure!(
-            earlier.is_none_or(|earlier| earlier == holder),
-            "line {number}: an earlier line has this key on another server"
-        );
-    }
-    ensure!(!samples.is_empty(), "there are none; give lines of a key, a tab and the server that holds it");
-    let is_quoted = |key: &&[u8]| key.starts_with(b"\"") && key.ends_with(b"\"");
-    ensure!(!samples.keys().all(is_quoted), "every key is in quotes; give the keys as they are hashed");
-    let (keys, holders) = samples.into_iter().unzip();
-    Ok(Samples { keys, holders })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::files::servers;
 
     #[test]
-    fn a_server_is_read_from_each_program_s_line() {
-        for line in ["a:1:2", "  - 'a:1:2' # old", "a:1 2", "server a:1 weight=2 max_fails=3;", "\"a:1:2\","] {
-            let expected = Server { address: "a:1".into(), weight: Some(2.0), ..Server::default() };
-            assert_eq!(servers(&format!("{line}\r\n\nb")).unwrap()[0], expected, "{line}");
-        }
-        for line in ["- [::1]:80:2 x", "server x [::1]:80 check weight 2"] {
-            let expected =
-                Server { address: "[::1]:80".into(), name: Some("x".into()), weight: Some(2.0), ..Server::default() };
-            assert_eq!(servers(&format!("{line}\nb")).unwrap()[0], expected, "{line}");
-        }
-        for text in ["a:1, b:1\nc", "a,b\nc", "a b c\nd", "a"] {
-            assert!(servers(text).is_err(), "{text}");
+    fn every_way_to_write_samples_gives_the_same() {
+        let servers = servers::parse("10.0.0.1:11211 a\nmc.example:11211").unwrap();
+        for text in [
+            "#1\t10.0.0.1:11211\nk, \"2\tmc.example:11211\n",
+            "# from the app\r\n\r\nKey\tServer\r\n#1\ta\r\nk, \"2\tmc.example\r\n",
+            "a\t#1\nmc.example:11211\tk, \"2",
+            "key,server\n#1, a\n,\n\"k, \"\"2\",\"mc.example\"",
+            "server;key\na;#1\nmc.example;k, \"2",
+            "#1   a\nk, \"2 mc.example",
+            "#1\t/10.0.0.1:11211\nk, \"2\tmc.example/10.0.0.2:11211",
+        ] {
+            let Samples { keys, holders } = Samples::parse(text.as_bytes(), &servers).unwrap();
+            assert_eq!((keys, holders), (vec![b"#1".into(), b"k, \"2".into()], vec![0, 1]), "{text}");
         }
     }
 }

@@ -12,7 +12,7 @@ pub mod handoff;
 mod limits;
 mod listing;
 mod node;
-mod pasted;
+pub mod pasted;
 mod round;
 mod scope;
 mod table;

@@ -12,6 +12,10 @@ pub fn mistake_in(id: &str) -> Option<&'static str> {
 
     Some(if lower.contains("%3a%2f%2f") || lower.rsplit_once("%3a").is_some_and(|(_, port)| is_port(port)) {
         "looks percent-encoded; give the decoded text"
+    } else if id.starts_with('#') || id.starts_with("//") {
+        "looks like a comment; leave it out"
+    } else if is_configuration(id) {
+        "looks like a line from a configuration file; give only the servers, each as a node of its own"
     } else if is_enclosed(id) {
         "has quotes or brackets around it, which would be hashed too; remove them"
     } else if (items.len() > 1 && items.iter().all(|item| is_name(item)))
@@ -30,6 +34,16 @@ pub fn mistake_in(id: &str) -> Option<&'static str> {
     })
 }
 
+/// Such as `upstream pages {`, `hash $uri` or `SERVERS=10.0.0.1:11211`.
+fn is_configuration(id: &str) -> bool {
+    let is_syntax = |word: &str| ["{", "}"].contains(&word) || word.starts_with('$') || word.ends_with('{');
+    let sets_a_server = |(name, value): (&str, &str)| {
+        let first = value.trim_start_matches([' ', '"', '\'', '[']).split([',', ';', ' ', '"', '\'']).next();
+        !name.contains([':', '/']) && !name.starts_with("--") && first.is_some_and(is_address)
+    };
+    id.split_whitespace().any(is_syntax) || id.split_once('=').is_some_and(sets_a_server)
+}
+
 /// Such as `10.0.0.1:11211:1 shard-a` or `server backend max_fails=3`, but not `rack 4`.
 fn is_server_line(words: &[&str]) -> bool {
     let is_option = |word: &str| {
@@ -40,6 +54,8 @@ fn is_server_line(words: &[&str]) -> bool {
         [] => false,
         [only] => only.starts_with("--server="),
         ["-", ..] => true,
+        ["server", host, ..] if host.contains('.') => true,
+        [socket, _] if socket.starts_with('/') && socket.contains(':') => true,
         _ => {
             words.iter().any(|word| is_address(word) || has_weight_after_port(word) || is_option(word) || *word == "#")
         }
@@ -58,11 +74,16 @@ fn has_weight_after_port(text: &str) -> bool {
         || text.contains("&weight=")
 }
 
+/// One end is enough, as that is what splitting a list at its commas leaves.
 fn is_enclosed(id: &str) -> bool {
-    let inside = |(open, close)| id.strip_prefix(open)?.strip_suffix(close);
-    [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')].into_iter().any(|marks| inside(marks).is_some())
+    const QUOTES: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];
+    let inside = id.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+    id.starts_with(QUOTES)
+        || id.ends_with(QUOTES)
+        || id.starts_with('[') && !id.contains(']')
+        || id.ends_with(']') && !id.contains('[')
         // Brackets belong around an IPv6 address.
-        || inside(('[', ']')).is_some_and(|list| list.contains([',', '"', '\'']) || is_host_and_port(list))
+        || inside.is_some_and(|list| list.contains([',', '"', '\'']) || is_host_and_port(list))
 }
 
 fn is_address(word: &str) -> bool {
@@ -98,7 +119,12 @@ mod tests {
 
     #[test]
     fn what_was_pasted_is_recognised() {
-        let cases: [(&str, &[&str]); 6] = [
+        let cases: [(&str, &[&str]); 8] = [
+            ("comment", &["#mc:11211", "// mc:11211"]),
+            (
+                "configuration",
+                &["upstream app {", "}", "hash $uri consistent", "HOSTS=mc:11211", "HOSTS=\"mc:80,mc:81\""],
+            ),
             (
                 "line",
                 &[
@@ -110,6 +136,8 @@ mod tests {
                     "a # old",
                     "--SERVER=h:11211",
                     "10.0.0.1 11211",
+                    "server app.example",
+                    "/run/mc.sock:1 a",
                 ],
             ),
             (
@@ -119,7 +147,7 @@ mod tests {
             ("weight", &["10.0.0.1:11211:1", "mc:11211:100", "[::1]:11211:2", "mc:11211/?2", "tcp://h:6379?weight=2"]),
             ("comma", &["a:11211,", "10.0.0.1:80;", ",a"]),
             ("percent", &["dubbo%3A%2F%2F10.0.0.1%3A20880%2Fcom.acme.Service", "10.0.0.1%3a11211"]),
-            ("quotes", &["\"a\"", "'a:1'", "[\"a\", \"b\"]", "[mc:11211]"]),
+            ("quotes", &["\"a\"", "'a:1'", "[\"a\", \"b\"]", "[mc:11211]", "['a:1'", "[a:1", "b:1]"]),
         ];
         for (cause, ids) in cases {
             for id in ids {
@@ -155,6 +183,11 @@ mod tests {
             "arn:aws:ec2:eu-west-1:123456789012:instance/i-1",
             "缓存-甲:11211",
             "100%",
+            "Server A",
+            "{eu}-1",
+            "shard[1]",
+            "10.0.0.1:6379#2",
+            "dubbo://h:20880/Service?bind=10.0.0.1",
             "12:30:45",
         ] {
             assert_eq!(mistake_in(id), None, "{id}");

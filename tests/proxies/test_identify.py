@@ -19,10 +19,13 @@ def samples_of(case: Any) -> dict[str, str]:
 
 
 class Identify(ProxyCase):
-    def identify(self, servers: Iterable[str], samples: Iterable[tuple[str, str]]) -> subprocess.CompletedProcess[str]:
+    def identify(
+        self, servers: Iterable[str], samples: Iterable[tuple[str, str]], *flags: str
+    ) -> subprocess.CompletedProcess[str]:
         (self.folder / "servers").write_text("\n".join(servers))
         given = "".join(f"{key}\t{server}\n" for key, server in samples)
-        return self.ringway("identify", "--nodes", self.folder / "servers", "--name", self.ring.name, given=given)
+        nodes = self.folder / "servers"
+        return self.ringway("identify", "--nodes", nodes, "--name", self.ring.name, *flags, given=given)
 
     def recovers(self, *files: str) -> None:
         """From a few recorded answers, it finds a ring that gives the thousands recorded as a digest."""
@@ -37,6 +40,10 @@ class Identify(ProxyCase):
                 nodes, bulk = case["ring"]["nodes"], case["bulk"]
                 servers = [f"{node['id']} weight={node.get('weight', 1)}" for node in nodes]
                 done = self.identify(servers, samples_of(case).items())
+                if "--algorithm" in done.stderr:
+                    algorithm = case["ring"]["algorithm"]
+                    self.assertIn(f"  {algorithm}: ", done.stderr)
+                    done = self.identify(servers, samples_of(case).items(), "--algorithm", algorithm)
                 self.assertEqual(done.returncode, 0, done.stderr)
                 self.adopt(done.stdout)
                 keys = [f"{bulk['prefix']}{number}" for number in range(bulk["count"])]
@@ -94,10 +101,8 @@ class Identify(ProxyCase):
         self.file.write_text(json.dumps({"resources": [cluster]}))
         self.finds(Envoy, addresses, "maglev")
 
-    def test_a_small_sample_is_warned_of(self) -> None:
-        done = self.identify(["a:1", "b:1"], [("x", "a:1"), ("y", "b:1")])
-        self.assertEqual(done.returncode, 0)
-        self.assertIn("too small", done.stderr)
+    def test_a_sample_that_many_algorithms_fit_gives_no_ring(self) -> None:
+        self.assert_refused(self.identify(["a:1", "b:1"], [("x", "a:1"), ("y", "b:1")]), "too small")
 
     def test_one_wrong_sample_gives_the_nearest_miss(self) -> None:
         servers = ["a:1", "b:1", "c:1"]

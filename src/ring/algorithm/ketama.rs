@@ -8,7 +8,7 @@ use crate::ring::{Accepts, Invalid, KeyHash, Setting, decimal, require};
 
 pub const KETAMA: Algorithm = Algorithm {
     name: "ketama",
-    about: "the usual choice",
+    about: "the usual choice, as spymemcached and uhashring",
     weights: Weights::Any,
     settings: &[Setting {
         name: "points",

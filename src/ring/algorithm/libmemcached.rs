@@ -9,7 +9,7 @@ pub const AVERAGE_POINTS: u64 = 160;
 
 pub const LIBMEMCACHED: Algorithm = Algorithm {
     name: "libmemcached",
-    about: "as libmemcached",
+    about: "as libmemcached, or PHP's libketama mode",
     weights: Weights::Whole,
     settings: &[],
     recipe: |_| Arc::new(Libmemcached),
