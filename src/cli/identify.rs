@@ -9,7 +9,7 @@ use super::calls::failure::BadUsage;
 use super::calls::{percent, printable};
 use crate::files::{ring_text, servers, text};
 use crate::identify::{Finding, Rival, Samples, identify};
-use crate::ring::{Algorithm, Definition, Quoted};
+use crate::ring::{Algorithm, Definition, MAX_NODES, Quoted};
 use crate::rules::check_ring_name;
 
 const RIVALS_SHOWN: usize = 3;
@@ -39,13 +39,19 @@ pub fn run(IdentifyOptions { nodes, algorithm, name }: &IdentifyOptions) -> anyh
         BadUsage("give the samples on standard input: lines of a key, a tab and its server")
     );
     let servers = servers::read_file(nodes)?;
+    let listed = servers.len();
+    ensure!(
+        (2..=MAX_NODES).contains(&listed),
+        "{} must list from 2 to {MAX_NODES} servers, not {listed}",
+        nodes.display()
+    );
     let mut input = Vec::new();
     text::decoded(io::stdin()).read_to_end(&mut input)?;
     let samples = Samples::parse(&input, &servers).context("cannot use the samples")?;
     let tried = algorithm.as_deref().map(Algorithm::named).transpose()?;
     let tried = tried.map_or_else(|| algorithms().collect(), |only| vec![only]);
     let (found, count) = (identify(&tried, &servers, &samples)?, samples.keys.len());
-    check_reproduces_all(&found, count, servers.len())?;
+    check_reproduces_all(&found, count, listed)?;
     check_one_algorithm_fits(&found, count)?;
 
     let mut warnings = Vec::from_iter(found.rivals.iter().take(RIVALS_SHOWN).map(|Rival { ring, differs }| {

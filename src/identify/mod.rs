@@ -5,11 +5,11 @@ mod samples;
 
 use std::thread;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use indexmap::IndexMap;
 
 use crate::files::servers::Server;
-use crate::ring::{Algorithm, Definition, MAX_NODES, NodeIndex, Ring};
+use crate::ring::{Algorithm, Definition, NodeIndex, Ring};
 use crate::rules::{Scrutiny, doubts};
 use crate::wire::NodeInput;
 use crate::workers::cores;
@@ -47,11 +47,9 @@ enum Fit {
 }
 
 pub fn identify(algorithms: &[&Algorithm], servers: &[Server], samples: &Samples) -> anyhow::Result<Finding> {
-    let count = servers.len();
-    ensure!((2..=MAX_NODES).contains(&count), "the list must have from 2 to {MAX_NODES} servers, not {count}");
     let guesses = guesses::guesses(algorithms, servers, &samples.keys);
     let trials = try_all(&guesses, servers, samples);
-    let may_be_chance = trials.len() as f64 * (count as f64).powf(-(samples.keys.len() as f64)) > 0.001;
+    let may_be_chance = trials.len() as f64 * (servers.len() as f64).powf(-(samples.keys.len() as f64)) > 0.001;
 
     let whole = trials.iter().take_while(|(fit, _)| matches!(fit, Fit::Whole { .. })).count();
     let mut rings =

@@ -84,7 +84,10 @@ impl Columns {
     /// A key may hold the separator. Beside a tab it is taken byte for byte, and otherwise as a field of CSV.
     fn split(self, line: &[u8]) -> Option<(Cow<'_, [u8]>, Cow<'_, str>)> {
         let (key, server) = match self.is_key_first {
-            true => memchr::memrchr(self.separator, line).map(|at| (&line[..at], &line[at + 1..]))?,
+            true => {
+                let line = line.strip_suffix(&[self.separator]).unwrap_or(line);
+                memchr::memrchr(self.separator, line).map(|at| (&line[..at], &line[at + 1..]))?
+            }
             false => memchr::memchr(self.separator, line).map(|at| (&line[at + 1..], &line[..at]))?,
         };
         let key = match in_quotes(key.trim_ascii()).and_then(|key| str::from_utf8(key).ok()) {
@@ -139,7 +142,7 @@ mod tests {
             "#1\t10.0.0.1:11211\nk, \"2\tmc.example:11211\n",
             "# from the app\r\n\r\nKey\tServer\r\n#1\ta\r\nk, \"2\tmc.example\r\n",
             "a\t#1\nmc.example:11211\tk, \"2",
-            "key,server\n#1, a\n,\n\"k, \"\"2\",\"mc.example\"",
+            "key,server\n#1, a,\n,\n\"k, \"\"2\",\"mc.example\"",
             "server;key\na;#1\nmc.example;k, \"2",
             "#1   a\nk, \"2 mc.example",
             "#1\t/10.0.0.1:11211\nk, \"2\tmc.example/10.0.0.2:11211",

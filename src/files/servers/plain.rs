@@ -27,10 +27,16 @@ pub fn servers(text: &str) -> anyhow::Result<Vec<Server>> {
         }
         _ => {}
     }
-    let mut servers = Vec::new();
+    let (mut servers, mut stray) = (Vec::new(), None);
     for (line, number) in lines {
         let read = if columns.len() > 1 { row(&columns, line).map(|server| vec![server]) } else { line::servers(line) };
-        servers.extend(read.with_context(|| format!("line {number}"))?);
+        let read = read.with_context(|| format!("line {number}"))?;
+        let word = read.iter().find(|server| is_words(&server.address) && !line.starts_with("server "));
+        stray = stray.or(word.map(|word| (word.address.clone(), number)));
+        servers.extend(read);
+    }
+    if let Some((word, number)) = stray.filter(|_| servers.iter().any(|server| server.host_and_port().1.is_some())) {
+        bail!("line {number}: {} looks like a title or a total; if it is a server, give its port", Quoted(&word));
     }
     Ok(servers)
 }
@@ -60,8 +66,11 @@ fn cells(line: &str) -> Vec<&str> {
 /// Only words, where each line below has an address or a number beside a name.
 fn is_heading<'a>(line: &str, mut below: impl Iterator<Item = &'a str>) -> bool {
     let has_server = |line: &str| is_address(line) || cells(line).into_iter().any(line::is_number);
-    let is_server = has_server(line) || line == "localhost" || line.starts_with("server ");
-    !is_server && !line.contains(|c: char| c.is_ascii_digit() || c == '{') && below.all(has_server)
+    is_words(line) && !line.starts_with("server ") && below.all(has_server)
+}
+
+fn is_words(text: &str) -> bool {
+    !is_address(text) && !text.contains(|c: char| c.is_ascii_digit() || c == '{') && text != "localhost"
 }
 
 fn header(line: &str) -> anyhow::Result<Vec<Column>> {

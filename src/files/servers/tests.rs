@@ -86,6 +86,7 @@ fn what_is_unclear_is_refused() {
         ("a,10.0.0.1:80", "or the name of one"),
         ("Production\na:1\nb:1", "looks like a heading"),
         ("host,owner\na.example,me", "\"owner\" looks like a heading"),
+        ("host,port,weight\na,80,1\nTotal,,1", "line 3: \"Total\" looks like a title or a total"),
         ("h:80:2 3", "more than one weight"),
         ("h 70000", "not a port"),
         ("server a:80 weight=NaN;", "not a number"),
