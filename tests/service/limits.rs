@@ -273,3 +273,13 @@ fn those_who_fetch_points_together_share_one_copy() {
     assert!(unread.iter().all(|answer| answer.status() == 200));
     assert!(server.metric("ringway_in_flight_bytes") < Some(1.1 * unread[0].content_length().unwrap() as f64));
 }
+
+#[test]
+fn a_jump_ring_with_one_node_up_is_previewed_without_a_search_for_it() {
+    let server = Server::start();
+    let node = |number| json!({"id": number, "state": if number == 7 { "up" } else { "down" }});
+    let ring = json!({"algorithm": "jump", "nodes": Vec::from_iter((0..10_000).map(node))});
+    let diff = server.post("r/preview", json!({"ring": ring, "keys": ["k"]})).ok();
+    assert_eq!((&diff["transfers"][0]["to"], &diff["holders"]), (&json!("7"), &json!([["7"]])));
+    assert_eq!(diff["transfers"][0]["share"], 1.0);
+}

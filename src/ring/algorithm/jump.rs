@@ -25,6 +25,8 @@ struct Jump;
 struct Buckets {
     is_up: Vec<bool>,
     up_count: usize,
+    /// If only one node is up, every key would otherwise search for it.
+    only_up: Option<NodeIndex>,
 }
 
 impl Recipe for Jump {
@@ -40,7 +42,8 @@ impl Recipe for Jump {
 impl Arranger for Jump {
     fn arrange(&self, nodes: &Nodes) -> Box<dyn Sequencer> {
         let is_up = Vec::from_iter(nodes.values().map(|node| node.is_up()));
-        Box::new(Buckets { up_count: is_up.iter().filter(|&&is_up| is_up).count(), is_up })
+        let up = Vec::from_iter(is_up.iter().zip(0..).filter_map(|(&is_up, node)| is_up.then_some(node)));
+        Box::new(Buckets { up_count: up.len(), only_up: up.first().copied().filter(|_| up.len() == 1), is_up })
     }
 }
 
@@ -63,7 +66,7 @@ impl Sequencer for Buckets {
     }
 
     fn quick_owner(&self, _: &[u8], position: u64) -> Option<NodeIndex> {
-        Some(bucket(position, self.is_up.len())).filter(|&node| self.is_up[usize::from(node)])
+        Some(bucket(position, self.is_up.len())).filter(|&node| self.is_up[usize::from(node)]).or(self.only_up)
     }
 
     fn owners_by_position(&self, positions: &[u64]) -> Option<Vec<NodeIndex>> {
