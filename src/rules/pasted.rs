@@ -74,16 +74,14 @@ fn has_weight_after_port(text: &str) -> bool {
         || text.contains("&weight=")
 }
 
-/// One end is enough, as that is what splitting a list at its commas leaves.
 fn is_enclosed(id: &str) -> bool {
-    const QUOTES: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];
-    let inside = id.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
-    id.starts_with(QUOTES)
-        || id.ends_with(QUOTES)
-        || id.starts_with('[') && !id.contains(']')
-        || id.ends_with(']') && !id.contains('[')
+    let inside = |(open, close)| id.strip_prefix(open)?.strip_suffix(close);
+    // Splitting a list at its commas leaves marks at one end.
+    let bare = id.trim_matches(['"', '\'', '[', ']']);
+    [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')].into_iter().any(|marks| inside(marks).is_some())
+        || (bare != id && is_address(bare))
         // Brackets belong around an IPv6 address.
-        || inside.is_some_and(|list| list.contains([',', '"', '\'']) || is_host_and_port(list))
+        || inside(('[', ']')).is_some_and(|list| list.contains([',', '"', '\'']))
 }
 
 fn is_address(word: &str) -> bool {
@@ -147,7 +145,7 @@ mod tests {
             ("weight", &["10.0.0.1:11211:1", "mc:11211:100", "[::1]:11211:2", "mc:11211/?2", "tcp://h:6379?weight=2"]),
             ("comma", &["a:11211,", "10.0.0.1:80;", ",a"]),
             ("percent", &["dubbo%3A%2F%2F10.0.0.1%3A20880%2Fcom.acme.Service", "10.0.0.1%3a11211"]),
-            ("quotes", &["\"a\"", "'a:1'", "[\"a\", \"b\"]", "[mc:11211]", "['a:1'", "[a:1", "b:1]"]),
+            ("quotes", &["\"a\"", "'a:1'", "[\"a\", \"b\"]", "[mc:11211]", "['a:80'", "[a:80", "b:80]"]),
         ];
         for (cause, ids) in cases {
             for id in ids {

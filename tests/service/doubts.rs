@@ -9,6 +9,8 @@ fn a_doubtful_ring_is_stored_only_with_force_and_then_stays_writable() {
     let zoned = |id, zone| json!({"id": id, "zone": zone});
     let weighted = |id, weight| json!({"id": id, "weight": weight});
     let cases = [
+        (with("ketama", json!(["upstream app {"])), "a configuration file"),
+        (with("ketama", json!(["#10.0.0.1:11211"])), "a comment"),
         (with("twemproxy", json!(["127.0.0.1:23011:1 shard-a"])), "a line from a list"),
         (with("nginx", json!(["127.0.0.1:23031 weight=2;"])), "a line from a list"),
         (with("libmemcached", json!(["mc1:11211,mc2:11211"])), "a list of servers"),

@@ -49,3 +49,16 @@ pub fn some_of(ids: &[String]) -> String {
         _ => ids.join(", "),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_that_reorders_or_hides_text_is_printed() {
+        let text = "é\u{202e}\u{200b}\u{e0041}\u{9b}😀";
+        assert_eq!(printable(text), r"é\u{202e}\u{200b}\u{e0041}\u{9b}😀");
+        let json = serde_json::to_string(text).unwrap();
+        assert_eq!(printable_json(&json), r#""é\u202e\u200b\udb40\udc41\u009b😀""#);
+    }
+}

@@ -69,10 +69,6 @@ impl Server {
     pub fn host_and_port(&self) -> (&str, Option<&str>) {
         line::split_port(self.authority()).map_or((self.authority(), None), |(host, port)| (host, Some(port)))
     }
-
-    pub fn into_node(self) -> NodeInput {
-        NodeInput { id: Some(self.id().to_owned()), address: self.name.map(|_| self.address), ..self.fields }
-    }
 }
 
 /// The first word decides, so that a file of YAML that is cut short is not taken for lines of text.

@@ -4,7 +4,8 @@ use super::*;
 fn read(text: &str) -> Vec<String> {
     let shown = |server: Server| {
         let (weight, is_down) = (server.weight(), server.is_down());
-        let NodeInput { id, address, zone, .. } = server.into_node();
+        let (id, zone) = (Some(server.id().to_owned()), server.fields.zone);
+        let address = server.name.map(|_| server.address);
         let rest = [(weight != 1.0).then(|| format!("x{weight}")), is_down.then(|| "down".to_owned()), zone];
         Vec::from_iter([id, address].into_iter().chain(rest).flatten()).join(" ")
     };
