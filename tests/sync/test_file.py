@@ -104,7 +104,7 @@ class File(Case):
         # A member may not take over a fixed node.
         fixed = [f"fixed-{number}" for number in range(70)]
         self.ring.call("PUT", "", {"nodes": fixed})
-        sync = self.sync(*self.list_nodes("a", "10.0.0.3:6379:2", *fixed, "b"))
+        sync = self.sync(*self.list_nodes("a", {"id": "10.0.0.3:6379:2"}, *fixed, "b"))
         self.ring.wait_for("a", "b", *fixed)
         self.assertGreaterEqual(sync.metric("refusals_total"), 71)
         self.assertIn("a weight after its port", sync.log())
@@ -118,7 +118,7 @@ class File(Case):
         status, said = self.sync(*source, "--dry-run", "--json", token="read").finish()
         actions = [(action["action"], action["id"], action["weight"]) for action in json.loads(said)["actions"]]
         self.assertEqual((status, actions), (0, [("update", "b", None), ("add", "d", 2), ("expire", "c", None)]))
-        for nodes, cause in [([], "lists no node"), (["a", "10.0.0.3:6379:2"], "a weight after its port")]:
+        for nodes, cause in [([], "lists no node"), (["a", {"id": "10.0.0.3:6379:2"}], "a weight after its port")]:
             status, said = self.sync(*self.list_nodes(*nodes), "--dry-run").finish()
             self.assertEqual(status, 1)
             self.assertIn(cause, said)
