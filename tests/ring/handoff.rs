@@ -76,9 +76,8 @@ fn states_and_labels_reach_both_sides_and_the_feed_and_nothing_else_changes() {
         assert_eq!(edited.as_ref(), Some(&next));
         ring = next;
     }
-    let shown = |side: &Definition| {
-        Vec::from_iter(side.nodes.values().map(|node| (node.down, node.meta.len(), node.weight)))
-    };
+    let shown =
+        |side: &Definition| Vec::from_iter(side.nodes.values().map(|node| (node.down, node.meta.len(), node.weight)));
     let (untouched, touched) = ((false, 0, 1.0), |weight| (true, 1, weight));
     assert_eq!(shown(&ring), [touched(1.0), untouched, touched(1.0)]);
     assert_eq!(shown(ring.other_side().unwrap()), [touched(2.0), untouched, touched(1.0)]);

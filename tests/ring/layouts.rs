@@ -91,6 +91,12 @@ fn limits_count_the_points_that_a_ring_shares_out() {
     let add = |node| try_change(Some(ring.definition()), &Change::Nodes { add: vec![node], remove: Vec::new() });
     assert!(matches!(add(weighted("light", 1.0)), Err(Error::OverLimit(_))));
     assert!(matches!(add(weighted("heavy", 3e9)), Err(Error::Invalid(_))));
-    let many = RingSpec { mode: None, placement: using("pymemcache"), copies: None, table: None, nodes: Some(equal_nodes(2001)) };
+    let many = RingSpec {
+        mode: None,
+        placement: using("pymemcache"),
+        copies: None,
+        table: None,
+        nodes: Some(equal_nodes(2001)),
+    };
     assert!(try_change(None, &Change::Define { spec: many, remap: false }).is_err());
 }

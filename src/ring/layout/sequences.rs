@@ -57,7 +57,7 @@ pub struct Zone {
 
 impl Sequences {
     pub(super) fn build(arranger: &dyn Arranger, definition: &Definition, previous: Option<&Ring>) -> Sequences {
-        let sequencer = match previous.filter(|ring| arrange_alike(&ring.definition, definition)).map(Ring::layout) {
+        let sequencer = match previous.filter(|ring| arrange_alike(ring.laid_out(), definition)).map(Ring::layout) {
             Some(Layout::Sequences(kept)) => kept.sequencer.clone(),
             _ => arranger.arrange(&definition.nodes).into(),
         };
