@@ -54,7 +54,7 @@ fn every_documented_route_holds_every_role_to_what_the_document_says() {
                 continue;
             };
             // The document itself could be wrong, so what may only read is listed apart from it.
-            let only_reads = method == "get"
+            let only_reads = (method == "get" && template != "/v1/followers")
                 || ["/lookup", "/lookup-list", "/holders", "/assign", "/preview"]
                     .iter()
                     .any(|end| template.ends_with(end))

@@ -111,7 +111,7 @@ fn what_the_first_release_stored_still_opens() {
     let expected: Value = serde_json::from_slice(&fs::read(fixtures.join("answers-0.1.0.json")).unwrap()).unwrap();
     for server in [store.serve(), in_place.serve()] {
         for (path, answer) in expected.as_object().unwrap() {
-            assert_eq!(&without_later_fields(server.get(path).ok()), answer, "{path}");
+            assert_eq!(&without_later_fields(as_a_cache(server.get(path).ok())), answer, "{path}");
         }
         let sidecar = Store::sqlite();
         let sidecar = sidecar.follow(&server.url, &[]);
@@ -142,11 +142,19 @@ fn what_the_second_release_stored_still_opens() {
     };
     for server in [restored.serve(), in_place.serve()] {
         for (path, answer) in expected.as_object().unwrap() {
-            assert_eq!(unnumbered(server.get(path).ok()), unnumbered(answer.clone()), "{path}");
+            assert_eq!(unnumbered(as_a_cache(server.get(path).ok())), unnumbered(answer.clone()), "{path}");
         }
         assert_eq!(server.get("handoff/handoff").ok()["phase"], "copying");
         assert_eq!(server.get("balanced?version=1").ok()["copies"], 2);
     }
+}
+
+/// Checks that a ring from before there were modes is a cache, and leaves that out.
+fn as_a_cache(mut answer: Value) -> Value {
+    if answer["copies"].is_number() && answer["algorithm"].is_string() {
+        assert_eq!(answer.as_object_mut().unwrap().remove("mode"), Some(json!("cache")), "{answer}");
+    }
+    answer
 }
 
 /// Answers may gain fields. These are the ones gained since 0.1.0.

@@ -66,12 +66,12 @@ impl From<Change> for Plan {
 impl Caution {
     /// Makes a change. `plan` is asked again whenever someone else changes the ring first.
     pub async fn make(self, ring: &RingClient, plan: impl AsyncFn() -> Result<Plan, Error>) -> Result<Report, Error> {
-        until_undisturbed(async || self.attempt(ring, plan().await?).await).await
+        until_undisturbed(plan, async |plan| self.attempt(ring, plan).await).await
     }
 
     /// The same as far as the preview.
     pub async fn preview(self, ring: &RingClient, plan: impl AsyncFn() -> Result<Plan, Error>) -> Result<Diff, Error> {
-        until_undisturbed(async || Ok(self.check(ring, &plan().await?).await?.value)).await
+        until_undisturbed(plan, async |plan| Ok(self.check(ring, &plan).await?.value)).await
     }
 
     /// Previews a change, and refuses it as the server would refuse the write.
@@ -134,9 +134,12 @@ impl Caution {
     }
 }
 
-async fn until_undisturbed<T>(attempt: impl AsyncFn() -> Result<T, Error>) -> Result<T, Error> {
+async fn until_undisturbed<T>(
+    plan: impl AsyncFn() -> Result<Plan, Error>,
+    attempt: impl AsyncFn(Plan) -> Result<T, Error>,
+) -> Result<T, Error> {
     for number in 1..=ATTEMPTS {
-        match attempt().await {
+        match attempt(plan().await?).await {
             Err(error) if error.code() == Some(Code::PreconditionFailed) => {
                 tokio::time::sleep(Duration::from_millis(fastrand::u64(..20 * number))).await
             }
