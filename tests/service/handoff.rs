@@ -178,7 +178,7 @@ fn a_clock_that_is_set_back_starts_the_wait_again() {
 fn a_killed_server_on_sqlite_is_not_waited_for_by_the_next() {
     let store = Store::sqlite();
     let killed = store.serve();
-    killed.put("r", json!({"nodes": ["a"]})).ok();
+    killed.put("r", json!({"mode": "cache", "nodes": ["a"]})).ok();
     killed.get("r/holders?key=k").ok();
     drop(killed);
     let (server, _second) = (store.serve(), store.serve());
@@ -207,19 +207,17 @@ fn nodes_of_either_side_beat_and_expire_but_none_joins_or_is_forgotten() {
 }
 
 #[test]
-fn it_does_not_advance_unasked_past_a_node_that_was_out() {
+fn an_outage_makes_a_cache_settle_again_and_does_not_stop_its_handoff() {
     let server = Server::start();
     let set = |id, state| server.patch(&format!("r/nodes/{id}"), json!({"state": state})).ok();
     server.put("r", json!({"mode": "cache", "nodes": ["a", "b", {"id": "dead", "state": "down"}]})).ok();
     server.post("r/handoff", json!({"add": ["c"], "remove": ["dead"], "settle_seconds": 0})).is(201);
     settled(&server);
+    let since = || server.get("r/handoff").ok()["since"].take();
+    assert_eq!(since(), 2);
     set("c", "down");
-    step(&server, "advance", "copying").problem(409, "confirmation_required", "\"c\" is down");
-    set("c", "up");
-    step(&server, "advance", "copying").problem(409, "confirmation_required", "copy again");
-    assert_eq!(run_with(&server, "handoff advance r", b"").0, 4);
-    assert!(run(&server, "handoff advance r --force").contains("switched"));
-    // The node that was out all along is not on the side that is kept.
+    assert_eq!(since(), 3);
+    assert!(run(&server, "handoff advance r").contains("switched"));
     step(&server, "advance", "switched").ok();
 }
 
