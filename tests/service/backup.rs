@@ -127,25 +127,49 @@ fn what_the_first_release_stored_still_opens() {
     }
 }
 
-/// Written by release 0.2.0, with `tests/fixtures/record.py`. Never regenerate it.
 #[test]
 fn what_the_second_release_stored_still_opens() {
-    let fixtures = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+    for server in serve_what_was_stored_by("0.2.0") {
+        assert_answers_of("0.2.0", |path| as_a_cache(server.get(path).ok()));
+        assert_eq!(server.get("handoff/handoff").ok()["phase"], "copying");
+        assert_eq!(server.get("balanced?version=1").ok()["copies"], 2);
+    }
+}
+
+#[test]
+fn what_the_third_release_stored_still_opens() {
+    for server in serve_what_was_stored_by("0.3.0") {
+        if server.get("data").ok()["unconfirmed"] == true {
+            server.post("data/confirm", json!({})).ok();
+        }
+        assert_answers_of("0.3.0", |path| server.get(path).ok());
+    }
+}
+
+/// Each release wrote its own, with `tests/fixtures/record.py`. Never regenerate one.
+fn fixture(name: &str) -> std::path::PathBuf {
+    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+}
+
+/// From its backup, and then from its store.
+fn serve_what_was_stored_by(release: &str) -> impl Iterator<Item = Server> {
     let (restored, in_place) = (Store::sqlite(), Store::sqlite());
-    run(&restored, "restore", &fixtures.join("backup-0.2.0.jsonl"));
-    fs::copy(fixtures.join("store-0.2.0.sqlite"), in_place.file()).unwrap();
-    let expected: Value = serde_json::from_slice(&fs::read(fixtures.join("answers-0.2.0.json")).unwrap()).unwrap();
+    run(&restored, "restore", &fixture(&format!("backup-{release}.jsonl")));
+    fs::copy(fixture(&format!("store-{release}.sqlite")), in_place.file()).unwrap();
+    let stores = [restored, in_place];
+    (0..stores.len()).map(move |number| stores[number].serve())
+}
+
+fn assert_answers_of(release: &str, ask: impl Fn(&str) -> Value) {
+    let expected: Value =
+        serde_json::from_slice(&fs::read(fixture(&format!("answers-{release}.json"))).unwrap()).unwrap();
     // A restore gives new version numbers.
     let unnumbered = |mut answer: Value| {
         answer["version"].take();
         answer
     };
-    for server in [restored.serve(), in_place.serve()] {
-        for (path, answer) in expected.as_object().unwrap() {
-            assert_eq!(unnumbered(as_a_cache(server.get(path).ok())), unnumbered(answer.clone()), "{path}");
-        }
-        assert_eq!(server.get("handoff/handoff").ok()["phase"], "copying");
-        assert_eq!(server.get("balanced?version=1").ok()["copies"], 2);
+    for (path, answer) in expected.as_object().unwrap() {
+        assert_eq!(unnumbered(ask(path)), unnumbered(answer.clone()), "{path}");
     }
 }
 
