@@ -92,7 +92,7 @@ fn a_token_gets_only_its_share_and_an_admin_can_purge_it(store: &Store) {
     });
     assert_eq!(statuses.iter().filter(|&&status| status == 200).count(), 4);
     join("late").problem(429, "too_many_followers", "token");
-    assert!(server.log().contains("refusing followers"));
+    eventually("it is logged", || server.log().contains("refusing followers"));
     assert_eq!(report(&reader, "f0", 2, 1)["accepted"], true);
     assert_eq!(report(&admin, "other", 1, 1)["accepted"], true);
 
@@ -107,7 +107,7 @@ fn a_token_gets_only_its_share_and_an_admin_can_purge_it(store: &Store) {
     assert_eq!(run("followers").lines().filter(|line| line.starts_with("read ")).count(), 5);
     assert_eq!(run("followers --forget f0"), "Followers forgotten: 1\n");
     assert_eq!(run("followers --purge read"), "Followers forgotten: 4\n");
-    assert!(server.log().contains("followers purged"));
+    eventually("it is logged", || server.log().contains("followers purged"));
     assert_eq!(libraries(&admin, "r/followers", "id"), json!(["other"]));
     join("late").ok();
 }
