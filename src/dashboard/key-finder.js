@@ -18,22 +18,21 @@ const SLOW_MS = 300;
 /** Such a node keeps its points, and its place among a key's holders. @param {Ring} ring */
 const isDataNodeOut = (ring) => ring.mode === "data" && placedNodesOf(ring).some(({ state }) => state !== "up");
 
-/** @param {number} rank @param {Ring} ring */
-function roleOf(rank, ring) {
+/** @param {number} rank @param {number} holders How many of the listed nodes hold the key. @param {Ring} ring */
+function roleOf(rank, holders, ring) {
   if (rank === 1) return "owner";
-  if (rank > ring.copies) return ring.mode === "data" ? "no copy" : "fallback";
-  // The list leaves out a holder that is out, and does not say where the holders end.
-  return isDataNodeOut(ring) ? "may have a copy" : "copy";
+  if (rank <= holders) return "copy";
+  return ring.mode === "data" ? "no copy" : "fallback";
 }
 
-/** @param {RingNode} node @param {number} rank @param {Ring} ring @param {HueOf} hueOf */
-function drawStop({ id, address, zone }, rank, ring, hueOf) {
+/** @param {RingNode} node @param {number} rank @param {string} role @param {HueOf} hueOf */
+function drawStop({ id, address, zone }, rank, role, hueOf) {
   return html(
     "li",
     { class: `stop ${hueOf(id)}` },
     html("span", { class: "rank" }, String(rank)),
     nodeName(id, hueOf),
-    html("span", { class: "tag" }, roleOf(rank, ring)),
+    html("span", { class: "tag" }, role),
     html("span", { class: "muted" }, [address !== id && address, zone].filter(Boolean).join(" · ")),
   );
 }
@@ -77,12 +76,19 @@ export function createKeyFinder(api, hueOf, onWalk) {
   /** @param {string} message */
   const say = (message) => draw(html("p", { class: "empty" }, message));
 
-  /** @param {LookupDetails} details @param {Snapshot["points"]} points */
-  function drawAnswer(details, points) {
+  /** A list leaves out the holders that are out. @param {Ring} ring @param {AbortSignal} signal */
+  async function countHolders(ring, signal) {
+    if (!isDataNodeOut(ring) || count.valueAsNumber <= ring.copies) return ring.copies;
+    return (await api.lookUp(key.value, ring.copies, ring.version, signal)).nodes.length;
+  }
+
+  /** @param {LookupDetails} details @param {number} holders @param {Snapshot["points"]} points */
+  function drawAnswer(details, holders, points) {
     const { position, nodes } = details;
     const ids = nodes.map((node) => node.id);
     const walk = points && { key: details.key, turn: position / points.space, stops: points.walk(position, ids) };
-    const drawRank = (/** @type {number} */ rank) => drawStop(nodes[rank - 1], rank, snapshot.ring, hueOf);
+    const drawRank = (/** @type {number} */ rank) =>
+      drawStop(nodes[rank - 1], rank, roleOf(rank, holders, snapshot.ring), hueOf);
     const steps = walk ? describeWalk(details, walk, snapshot.ring, drawRank) : nodes.map((_, i) => drawRank(i + 1));
     draw(html("ol", { class: "steps", "aria-label": "The key's nodes", tabindex: 0 }, ...steps), walk);
   }
@@ -94,8 +100,10 @@ export function createKeyFinder(api, hueOf, onWalk) {
     if (!count.validity.valid) return say(`Ask for 1 to ${MOST_NODES} nodes.`);
     if (balance.max_load === 0) return say("No node can answer. Add one, or mark one up.");
     try {
-      const answer = api.lookUp(key.value, count.valueAsNumber, ring.version, signal);
-      drawAnswer(await ifSlow(answer, SLOW_MS, () => say("Waiting for the server…")), points);
+      const list = api.lookUp(key.value, count.valueAsNumber, ring.version, signal);
+      const answers = Promise.all([list, countHolders(ring, signal)]);
+      const [details, holders] = await ifSlow(answers, SLOW_MS, () => say("Waiting for the server…"));
+      drawAnswer(details, holders, points);
     } catch (error) {
       if (!signal.aborted && !isProblem(error, "ring_not_found")) draw(failure(explain(error), lookUp));
     }

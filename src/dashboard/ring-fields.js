@@ -75,7 +75,7 @@ function modeField(initial) {
   }
 
   drawHint();
-  const element = html("div", { class: "settings" }, html("div", {}, field("Mode", control), hint));
+  const element = html("div", { class: "mode" }, field("Mode", control), hint);
   return { element, read: () => control.value || undefined };
 }
 

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { apply, button, changedFields, confirm, dialog, doubts, fact, field } from "./dashboard.js";
 import { handoff, nodeRow, overrule, whenApplicable } from "./dashboard.js";
-import { browserTest, expectText, expectTexts, THREE_NODES } from "./harness.js";
+import { browserTest, eventually, expectText, expectTexts, THREE_NODES } from "./harness.js";
 
 const DATA = { rings: { store: { ...THREE_NODES, mode: "data" } } };
 const REFUSED = { ...DATA, failures: /409|404|412/ };
@@ -115,12 +115,20 @@ browserTest("a pending node is shown, and joins as it registered", DATA, async (
   assert.deepEqual([id, address, zone, ttl_seconds], ["d", "10.0.0.4:6379", "west", 300]);
 });
 
+browserTest("no node is shown to stand in for a holder that is out", DATA, async ({ page, server }) => {
+  const roles = async () => (await page.locator(".stop .tag").allTextContents()).sort();
+  await field(page, "Nodes").fill("3");
+  await eventually(roles, ["copy", "no copy", "owner"]);
+  // It is alone in its zone, so it holds every key.
+  await server.call("PATCH", "store/nodes/c", { ttl_seconds: 2 });
+  await eventually(roles, ["no copy", "owner"]);
+});
+
 browserTest("a step past an expired holder says what may be lost, and takes consent", REFUSED, async (context) => {
   const { page, server } = context;
   await server.call("POST", "store/handoff", { add: [{ id: "d", zone: "west" }], settle_seconds: 0 });
   await server.call("PATCH", "store/nodes/c", { ttl_seconds: 2 });
   await expectText(page.getByRole("row", { name: /^c / }).locator(".state"), "expired");
-  await expectTexts(page.locator(".stop .tag"), ["owner", "may have a copy"]);
 
   await button(page, "Abort").click();
   await button(page, "Confirm").click();
