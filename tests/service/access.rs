@@ -54,7 +54,9 @@ fn every_documented_route_holds_every_role_to_what_the_document_says() {
                 continue;
             };
             // The document itself could be wrong, so what may only read is listed apart from it.
-            let only_reads = (method == "get" && template != "/v1/followers")
+            let needs_every_ring = template == "/v1/followers";
+            assert!(!needs_every_ring || status(&admin, "", true) != 403);
+            let only_reads = (method == "get" && !needs_every_ring)
                 || ["/lookup", "/lookup-list", "/holders", "/assign", "/preview"]
                     .iter()
                     .any(|end| template.ends_with(end))
@@ -71,7 +73,7 @@ fn every_documented_route_holds_every_role_to_what_the_document_says() {
                     let caller = server.with_token(&format!("secret-{role}"));
                     let answer = status(&caller, "team-a", valid);
                     assert!(
-                        answer != 401 && (answer == 403) == (rank < needed),
+                        answer != 401 && (answer == 403) == (rank < needed || needs_every_ring),
                         "{role} got {answer} from {method} {template}"
                     );
                     for ring in ["private", "missing"].into_iter().filter(|_| template.contains("{ring}")) {

@@ -49,7 +49,7 @@ pub struct BeginFlags {
 }
 
 pub enum Asked {
-    Change(Change),
+    Change(Box<Change>),
     /// The ring's list as it is, with these nodes down or up.
     States(Vec<(String, NodeState)>),
 }
@@ -78,7 +78,7 @@ impl BeginFlags {
         let states =
             down.iter().map(|id| (id.clone(), NodeState::Down)).chain(up.iter().map(|id| (id.clone(), NodeState::Up)));
         let states = Some(Vec::from_iter(states)).filter(|states| !states.is_empty());
-        let mut all = changes.into_iter().flatten().map(Asked::Change).chain(states.map(Asked::States));
+        let mut all = changes.into_iter().flatten().map(Box::new).map(Asked::Change).chain(states.map(Asked::States));
         let first = all.next();
         ensure!(
             all.next().is_none(),
@@ -97,7 +97,9 @@ impl Asked {
         let Tagged { value: present, etag } = ring.read(None).await?;
         // The server passes over an id that it lacks. A typo would then read as a node that is safe to switch off.
         let named: Vec<&String> = match self {
-            Asked::Change(Change::Nodes(NodeChanges { remove, .. })) => remove.iter().flatten().collect(),
+            Asked::Change(change) if let Change::Nodes(NodeChanges { remove, .. }) = &**change => {
+                remove.iter().flatten().collect()
+            }
             Asked::States(states) => states.iter().map(|(id, _)| id).collect(),
             Asked::Change(_) => Vec::new(),
         };
@@ -106,7 +108,7 @@ impl Asked {
             return Err(refusal(Code::NodeNotFound, rules::Error::NodeNotFound(id.clone()).to_string()));
         }
         let change = match self {
-            Asked::Change(change) => change.clone(),
+            Asked::Change(change) => Change::clone(change),
             Asked::States(states) => {
                 let listed = present.nodes.into_iter().map(|mut node| {
                     node.state = states.iter().find(|(id, _)| *id == node.id).map_or(node.state, |&(_, state)| state);
