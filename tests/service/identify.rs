@@ -41,8 +41,12 @@ fn it_finds_the_settings_and_the_spelling_of_ids() {
         let node =
             |at: usize| json!({"id": ids[at], "weight": weights[at], "address": format!("10.0.0.{}:11211", at + 1)});
         ring["nodes"] = (0..3).map(node).collect();
-        // uhashring's weights give the points that twemproxy's do.
-        let flags = if ring["algorithm"] == "ketama" { "--name found --algorithm ketama" } else { "--name found" };
+        // On these servers, each of the two gives the same answers as an algorithm of twemproxy.
+        let flags = match ring["algorithm"].as_str().unwrap() {
+            "ketama" => "--name found --algorithm ketama",
+            "modulo" => "--name found --algorithm modulo",
+            _ => "--name found",
+        };
         server.put("theirs?remap=true", ring).ok();
         let (code, file) = identify_with(&server, flags, servers, &samples(&server, &keys(0..2000)));
         assert!(code == 0 && !file.contains("Warning"), "{file}");

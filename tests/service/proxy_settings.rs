@@ -18,8 +18,18 @@ fn a_data_ring_does_not_change_them_silently() {
     let (server, change) = (Server::start(), json!({"proxy": {"key": "$uri"}}));
     server.put("r", json!({"mode": "data", "algorithm": "nginx", "nodes": ["a"]})).ok();
     server.put("r?remap=true&force=true", change.clone()).problem(409, "handoff_required", "proxy");
-    let refusal = server.post("r/handoff", json!({"ring": change}));
+    let refusal = server.post("r/handoff?remap=true", json!({"ring": change}));
     assert!(refusal.body["detail"].as_str().unwrap().contains("`proxy` would change"), "{}", refusal.body);
+}
+
+#[test]
+fn nginx_is_told_to_pass_over_no_server_of_a_data_ring() {
+    let server = Server::start();
+    for (mode, line) in [("cache", "server a:1;"), ("data", "server a:1 max_fails=0;")] {
+        server.put(mode, json!({"mode": mode, "algorithm": "nginx", "nodes": ["a:1"]})).ok();
+        let file = crate::command_line::run(&server, &format!("export {mode} --format nginx"));
+        assert!(file.contains(line), "{file}");
+    }
 }
 
 #[test]

@@ -26,6 +26,8 @@ pub fn write(name: &str, ring: &Definition, choices: &Choices) -> anyhow::Result
         .values()
         .map(|node| &**node)
         .filter(|node| node.is_up() || points(node).iter().any(|point| taken.contains(point)));
+    // Otherwise nginx passes over a server that has failed, and sends its keys to one that does not hold them.
+    let failover = if ring.is_data() { " max_fails=0" } else { "" };
     let mut servers = each(listed, |node| {
         let (hashed, address) = (Endpoint::parse(&node.id).ok(), Endpoint::parse(node.address())?);
         ensure!(
@@ -35,14 +37,17 @@ pub fn write(name: &str, ring: &Definition, choices: &Choices) -> anyhow::Result
             "nginx hashes a server's address, so the id must be that address as a `server` line has it"
         );
         let weight = if node.weight == 1.0 { String::new() } else { format!(" weight={}", node.weight) };
-        Ok(format!("    server {}{weight}{};", node.id, if node.is_up() { "" } else { " down" }))
+        Ok(format!("    server {}{weight}{failover}{};", node.id, if node.is_up() { "" } else { " down" }))
     })?;
     if servers.is_empty() {
         // nginx does not start with an upstream that has none.
         servers.push("    server unix:/dev/null down;".to_owned());
     }
     let key = key(ring, choices.key.as_deref(), DEFAULT_KEY)?;
-    let head = vec![format!("upstream {name} {{"), format!("    hash \"{key}\" consistent;")];
+    let mut head = vec![format!("upstream {name} {{"), format!("    hash \"{key}\" consistent;")];
+    if ring.is_data() {
+        head.push("    # These servers hold data. Set `proxy_next_upstream off` wherever they are used.".to_owned());
+    }
     Ok([head, choices.extra_lines(), servers, vec!["}".to_owned()]].concat())
 }
 
