@@ -12,7 +12,7 @@ const LONGEST_KEY: usize = 255;
 /// What a proxy hashes, and what it speaks to the nodes, where that is not what `ringway export` would assume.
 /// Lookups do not use it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(deny_unknown_fields)]
 pub struct ProxySettings {
     /// The key of nginx's `hash`, or the words after HAProxy's `balance`.
     #[serde(skip_serializing_if = "Option::is_none")]
