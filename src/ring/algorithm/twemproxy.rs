@@ -52,11 +52,11 @@ impl Points<u32> for Twemproxy {
 }
 
 pub(super) fn doubt_id(id: &str) -> Option<&'static str> {
-        if id.contains("://") {
-            return Some("is a URL, but twemproxy hashes a server's name or host:port; give the URL as the address");
-        }
-        id.ends_with(":11211").then_some(
-            "ends in :11211, but twemproxy hashes an unnamed server on that port by its host alone; \
+    if id.contains("://") {
+        return Some("is a URL, but twemproxy hashes a server's name or host:port; give the URL as the address");
+    }
+    id.ends_with(":11211").then_some(
+        "ends in :11211, but twemproxy hashes an unnamed server on that port by its host alone; \
              give the host as the id, and host:11211 as the address",
-        )
+    )
 }
