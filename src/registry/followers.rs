@@ -161,7 +161,7 @@ impl Followers {
     }
 
     fn own_sender(&self) -> Sender<'_> {
-        // No token has the service's name, so this secret need not be one. It puts the reports in order.
+        // No caller can give the empty secret. It puts the reports in order.
         Sender { id: &self.shared.id, token: Author::SERVICE, secret: Some(&[]), shares_places: false }
     }
 

@@ -185,6 +185,7 @@ pub async fn remove_follower(call: Call<Reader>) -> Result<StatusCode> {
 }
 
 fn sender_of(call: &Call<Reader>) -> Sender<'_> {
-    let secret = call.headers.get(FOLLOWER_SECRET).map(|secret| secret.as_bytes());
+    // The empty secret is the replicas' own.
+    let secret = call.headers.get(FOLLOWER_SECRET).map(|secret| secret.as_bytes()).filter(|secret| !secret.is_empty());
     Sender { id: &call.id, token: call.token.name(), secret, shares_places: call.app.tokens.load().are_several() }
 }
