@@ -49,11 +49,12 @@ fn each_phase_reads_one_side_and_writes_the_sides_it_should_across_any_change() 
                 .unwrap();
             for (number, key) in keys.iter().enumerate() {
                 let holders = snapshot.holders_of(key.as_bytes());
-                let (write, count) = holders.as_ref().map_or((&[][..], 0), |found| (found.write(), found.read().len()));
+                assert_eq!((&batch[number], holders.is_none()), (&holders, read[number].is_empty()));
+                let Some(holders) = holders else { continue };
+                let (write, count) = (holders.write(), holders.read().len());
                 let ids = Vec::from_iter(write.iter().map(|&node| snapshot.member(node).id.clone()));
                 let expected = indexmap::IndexSet::<_>::from_iter(read[number].iter().chain(&also[number]).cloned());
                 assert_eq!((ids, count), (Vec::from_iter(expected), read[number].len()));
-                assert_eq!(batch[number], holders);
             }
             last = Some(snapshot);
         }
@@ -61,25 +62,25 @@ fn each_phase_reads_one_side_and_writes_the_sides_it_should_across_any_change() 
 }
 
 #[test]
-fn states_and_labels_reach_both_sides_and_the_feed_and_nothing_else_changes() {
+fn states_and_addresses_reach_both_sides_and_the_feed_and_nothing_else_changes() {
     let old = create(using_with("balanced", "slots", "64"), equal_nodes(3));
     let change =
         Change::Nodes { add: vec![weighted("cache-0", 2.0), NodeSpec::bare("new")], remove: vec!["cache-2".into()] };
     let new = changed(&old, &change);
     let mut ring = begin(old.definition(), new.definition().clone(), 5).unwrap();
     let patch = |id: &str, fields| Change::PatchNode { id: id.into(), fields };
-    let meta = Some([("rack".to_owned(), "r4".to_owned())].into());
-    let moved = NodeFields { meta, down: Some(true), ..NodeFields::default() };
+    let moved = NodeFields { address: Some("elsewhere".into()), down: Some(true), ..NodeFields::default() };
     for id in ["cache-0", "cache-2", "new"] {
         let next = try_change(Some(&ring), &patch(id, moved.clone())).unwrap().unwrap();
         let edited = Edit::between(&ring, &next).map(|edit| edit.apply(&ring).unwrap());
         assert_eq!(edited.as_ref(), Some(&next));
         ring = next;
     }
-    let shown =
-        |side: &Definition| Vec::from_iter(side.nodes.values().map(|node| (node.down, node.meta.len(), node.weight)));
-    let (untouched, touched) = ((false, 0, 1.0), |weight| (true, 1, weight));
-    assert_eq!(shown(&ring), [touched(1.0), untouched, touched(1.0)]);
+    let shown = |side: &Definition| {
+        Vec::from_iter(side.nodes.values().map(|node| (node.down, node.address().to_owned(), node.weight)))
+    };
+    let (untouched, touched) = ((false, "cache-1".to_owned(), 1.0), |weight| (true, "elsewhere".to_owned(), weight));
+    assert_eq!(shown(&ring), [touched(1.0), untouched.clone(), touched(1.0)]);
     assert_eq!(shown(ring.other_side().unwrap()), [touched(2.0), untouched, touched(1.0)]);
     assert_eq!(
         [&ring, ring.other_side().unwrap()].map(|side| &side.table.owners),
@@ -89,7 +90,6 @@ fn states_and_labels_reach_both_sides_and_the_feed_and_nothing_else_changes() {
     for change in [
         Change::Nodes { add: vec![NodeSpec::bare("late")], remove: Vec::new() },
         Change::RemoveNode("new".into()),
-        patch("cache-1", NodeFields { address: Some("elsewhere".into()), ..NodeFields::default() }),
         patch("cache-1", NodeFields { weight: Some(3.0), ..NodeFields::default() }),
         patch("cache-1", NodeFields { zone: Some("east".into()), ..NodeFields::default() }),
         Change::Define { spec: RingSpec { copies: Some(2), ..RingSpec::default() }, remap: false },
