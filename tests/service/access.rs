@@ -73,7 +73,7 @@ fn every_documented_route_holds_every_role_to_what_the_document_says() {
                     let caller = server.with_token(&format!("secret-{role}"));
                     let answer = status(&caller, "team-a", valid);
                     assert!(
-                        answer != 401 && (answer == 403) == (rank < needed || needs_every_ring),
+                        answer != 401 && (answer == 403) == (rank < needed || (needs_every_ring && valid)),
                         "{role} got {answer} from {method} {template}"
                     );
                     for ring in ["private", "missing"].into_iter().filter(|_| template.contains("{ring}")) {
