@@ -7,14 +7,12 @@ from support import KEYS, QUICKLY, Case, Sync, until
 
 
 class Caches(Case):
-    def start(
-        self, kind: type[Memcached | Redis], on_return: str, *flags: str, count: int = 3, mode: str = "cache"
-    ) -> Sync:
+    def start(self, kind: type[Memcached | Redis], on_return: str, *flags: str, count: int = 3) -> Sync:
         """The caches are warm before sync first sees them."""
         self.caches: dict[str, Cache] = {name: kind(self.stack) for name in "abcde"[:count]}
         for cache in self.caches.values():
             cache.store(["warm"], "yes")
-        self.ring.call("PUT", "", {"mode": mode})
+        self.ring.call("PUT", "", {"mode": "cache"})
         source = self.list_nodes(*({"id": name, "address": cache.address} for name, cache in self.caches.items()))
         self.flags = (*source, "--check", kind.__name__.lower(), "--on-return", on_return, *flags)
         sync = self.sync(*self.flags, RINGWAY_REDIS_PASSWORD=PASSWORD)
@@ -57,7 +55,8 @@ class Caches(Case):
         self.assertEqual(self.stale_values(Redis, "flush"), 0)
 
     def test_a_data_ring_keeps_its_owners_and_is_never_flushed(self) -> None:
-        sync = self.start(Redis, "flush", *QUICKLY, mode="data")
+        sync = self.start(Redis, "flush", *QUICKLY)
+        self.ring.call("PUT", "", {"mode": "data"})
         owners = self.ring.owners()
         self.caches["b"].freeze()
         self.ring.wait_for("a", "c")
