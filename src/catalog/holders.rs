@@ -43,15 +43,22 @@ impl KeyHolders {
     /// From the holders on the side that is read, and on the other if that is written too.
     #[inline]
     fn fill(&mut self, ring: &Ring, own: &[NodeIndex], other: Option<(&OtherSide, &[NodeIndex])>) {
-        self.0.clear();
-        self.0.push(0);
-        own.iter().for_each(|&node| self.0.push(node));
+        // Writing to a slice is quicker than pushing, which asks each time whether the list is on the heap.
+        self.0.resize(1 + 2 * own.len() + other.map_or(0, |(_, holders)| holders.len()), 0);
+        let (slots, mut end) = (&mut self.0[..], 1);
+        let mut put = |node| {
+            slots[end] = node;
+            end += 1;
+            end - 1
+        };
+        let mut written = own.iter().fold(0, |_, &node| put(node));
         if let Some((side, holders)) = other {
             let numbers = holders.iter().map(|&node| side.numbers[usize::from(node)]);
-            numbers.filter(|number| !own.contains(number)).for_each(|number| self.0.push(number));
+            written = numbers.filter(|number| !own.contains(number)).fold(written, |_, number| put(number));
         }
-        self.0[0] = (self.0.len() - 1) as NodeIndex;
-        ring.readable(own).for_each(|node| self.0.push(node));
+        let last = ring.readable(own).fold(written, |_, node| put(node));
+        slots[0] = written as NodeIndex;
+        self.0.truncate(last + 1);
     }
 }
 

@@ -186,9 +186,7 @@ impl Job {
         let mut out = Vec::with_capacity(keys.len().saturating_mul(usual).saturating_add(FRAME_BYTES).min(limit));
         out.extend_from_slice(b"{\"holders\":[");
         self.snapshot.for_holders_of(keys, |holders| {
-            append_holders(&mut out, strings, holders.ok_or_else(|| no_nodes(&self.snapshot))?);
-            out.pop();
-            out.extend_from_slice(b"},");
+            append_holders(&mut out, strings, holders.ok_or_else(|| no_nodes(&self.snapshot))?, b"},");
             if out.len() + FRAME_BYTES > limit { Err(answer::too_large(limit)) } else { Ok(()) }
         })?;
         end_list(&mut out);

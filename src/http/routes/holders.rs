@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::response::Response;
 
-use super::lookups::{NodeField, append_list, close, counted, key_in, lookup_query, no_nodes, snapshot_for};
+use super::lookups::{NodeField, close, counted, key_in, lookup_query, no_nodes, snapshot_for};
 use super::{GONE, NOT_FOUND};
 use crate::catalog::{JsonStrings, KeyHolders, Snapshot, Uptime};
 use crate::http::auth::Reader;
@@ -54,18 +54,22 @@ impl HoldersQuery {
     pub(super) fn answer(&self, snapshot: &Snapshot) -> Result<Vec<u8>> {
         let holders = snapshot.holders_of(key_in(&self.key)?).ok_or_else(|| no_nodes(snapshot))?;
         let mut out = Vec::with_capacity(96 + holders.packed().len() * JsonStrings::STRIDE);
-        append_holders(&mut out, self.field.unwrap_or_default().strings(snapshot), &holders);
+        append_holders(&mut out, self.field.unwrap_or_default().strings(snapshot), &holders, b",");
         Ok(close(snapshot, out))
     }
 }
 
-/// Appends the start of an object, with both lists and a comma.
-#[inline]
-pub(super) fn append_holders(out: &mut Vec<u8>, strings: &JsonStrings, holders: &KeyHolders) {
-    out.extend_from_slice(b"{\"read\":");
-    append_list(out, strings, holders.read());
-    out.extend_from_slice(b"\"write\":");
-    append_list(out, strings, holders.write());
+/// Appends the start of an object, with both lists, and then `end`. Neither list is ever empty.
+#[inline(always)]
+pub(super) fn append_holders(out: &mut Vec<u8>, strings: &JsonStrings, holders: &KeyHolders, end: &[u8]) {
+    out.extend_from_slice(b"{\"read\":[");
+    strings.append(holders.read(), out);
+    out.pop();
+    out.extend_from_slice(b"],\"write\":[");
+    strings.append(holders.write(), out);
+    out.pop();
+    out.push(b']');
+    out.extend_from_slice(end);
 }
 
 /// The version that a request asks for, provided that this process may answer `holders` from it.
